@@ -1,0 +1,3 @@
+from kwsdecode.cli import main
+
+main()

@@ -1,0 +1,3 @@
+"""Audio files and streams in, filterbank features out."""
+
+SAMPLE_RATE = 16000

@@ -1,0 +1,45 @@
+"""The `kwsdecode` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from kwsdecode.cli import recipe
+from kwsdecode.errors import InputError
+
+EXTRA_FOR_MODULE = {"torch": "train", "lhotse": "train", "scipy": "train", "espeakng_loader": "synth", "transformers": "label"}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    parser = Parser(prog="kwsdecode", description="Spot typed keywords in speech, and train the models that do it.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (recipe,):
+        module.add_commands(commands)
+    args = parser.parse_args(arguments)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("kwsdecode").setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    try:
+        status = args.run(args)
+        sys.stdout.flush()
+    except InputError as error:
+        sys.exit(f"kwsdecode: {error}")
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except OSError as error:
+        sys.exit(f"kwsdecode: {error.filename}: {error.strerror}" if error.filename else f"kwsdecode: {error}")
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRA_FOR_MODULE:
+            raise
+        sys.exit(f"kwsdecode: this command needs {error.name}; install kwsdecode with its [{EXTRA_FOR_MODULE[error.name]}] extra")
+    except KeyboardInterrupt:
+        sys.exit(130)
+    sys.exit(status or 0)

@@ -1,0 +1,150 @@
+"""The stages of a recipe, from a corpus to a model bundle."""
+
+import logging
+import os
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from kwsdecode.cli.options import add_command, add_output, add_settings, count, share
+from kwsdecode.stage import run_stage
+
+LM_FILE, FILLER_FILE, ALIGNMENTS_FILE = "phone_lm.npz", "filler_lm.npz", "alignments.jsonl"
+log = logging.getLogger(__name__)
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, prepare)
+    parser.add_argument("corpus", type=Path, nargs="+", help="LibriSpeech, Common Voice, a Kaldi directory or Lhotse manifests")
+    parser.add_argument("--dev-share", type=share, default=0.1, metavar="SHARE", help="of speakers to hold out (default 0.1)")
+    add_output(parser)
+
+    parser = add_command(commands, lang)
+    parser.add_argument("--lexicon", type=Path, metavar="FILE", help="words and phones (default: the bundled English one)")
+    parser.add_argument("--bpe", type=count, metavar="SIZE", help="use this many BPE units instead of phones")
+    parser.add_argument("--text", type=Path, nargs="+", default=[], metavar="MANIFEST", help="transcripts to learn BPE from")
+    add_output(parser)
+
+    parser = add_command(commands, features)
+    parser.add_argument("manifest", type=Path, help="Lhotse cuts from `prepare`")
+    parser.add_argument("--jobs", type=count, default=os.cpu_count(), metavar="N")
+    add_output(parser)
+
+    parser = add_command(commands, phone_lm)
+    _add_speech(parser)
+    parser.add_argument("--order", type=int, choices=(2, 3, 4), default=3, help="of the denominator's LM (default 3)")
+
+    parser = add_command(commands, train)
+    _add_speech(parser)
+    parser.add_argument("--lm", type=Path, required=True, metavar="DIR", help="from `phone-lm`")
+    parser.add_argument("--noise", type=Path, nargs="*", default=[], metavar="DIR", help="recordings without speech")
+    parser.add_argument("--init", type=Path, metavar="WEIGHTS", help="carry on from these instead of a flat start")
+    parser.add_argument("--alignments", type=Path, metavar="DIR", help="from `align`: train on phrases cut at word edges")
+    add_settings(parser)
+
+
+def _add_speech(parser: ArgumentParser) -> None:
+    parser.add_argument("speech", type=Path, nargs="+", help="folders from `features`")
+    parser.add_argument("--lang", type=Path, required=True, metavar="DIR", help="from `lang`, or a model bundle")
+    add_output(parser)
+
+
+def prepare(args: Namespace) -> None:
+    """Turn corpora into Lhotse manifests, holding some speakers out."""
+
+    def build(directory: Path) -> None:
+        from kwsdecode.data.split import prepare_manifests
+
+        prepare_manifests(args.corpus, args.dev_share, directory)
+
+    run_stage(args.output, {"dev_share": args.dev_share}, args.corpus, build)
+
+
+def lang(args: Namespace) -> None:
+    """Choose the units: phones with a lexicon and G2P, or BPE pieces."""
+    from kwsdecode.lang.build import build_bpe_units, build_phone_units
+    from kwsdecode.lang.lexicon import read_entries
+    from kwsdecode.lang.units import Units
+    from kwsdecode.runtime import PRETRAINED
+    from kwsdecode.settings import require
+
+    def build(directory: Path) -> None:
+        if args.bpe:
+            from kwsdecode.data.corpora import read_corpus
+
+            build_bpe_units([c.supervisions[0].text for path in args.text for c in read_corpus(path)], args.bpe, directory)
+        elif args.lexicon:
+            build_phone_units(read_entries(args.lexicon), directory)
+        else:
+            Units.load(PRETRAINED).copy_to(directory)
+
+    require(not args.bpe or (args.text and not args.lexicon), "--bpe needs --text, and takes no --lexicon")
+    run_stage(args.output, {"bpe": args.bpe}, args.text if args.bpe else filter(None, [args.lexicon]), build)
+
+
+def features(args: Namespace) -> None:
+    """Decode, resample and trim audio for training, which computes features afresh after each augmentation."""
+
+    def build(directory: Path) -> None:
+        from kwsdecode.data.extract import extract_speech
+
+        extract_speech(args.manifest, directory, args.jobs)
+
+    run_stage(args.output, {}, [args.manifest], build)
+
+
+def phone_lm(args: Namespace) -> None:
+    """Estimate the phone LMs of the denominator and the filler, and write the denominator graph."""
+
+    def build(directory: Path) -> None:
+        from kwsdecode.data.store import load_utterances
+        from kwsdecode.graph.fst import to_text
+        from kwsdecode.graph.phone_lm import denominator_graph, estimate_phone_lm, sample_unit_sequences
+        from kwsdecode.lang.units import Units
+        from kwsdecode.storage import write_text
+
+        units = Units.load(args.lang)
+        sequences = sample_unit_sequences(utterance.spellings for utterance in load_utterances(args.speech, units))
+        lm = estimate_phone_lm(sequences, len(units.names), args.order)
+        lm.save(directory / LM_FILE)
+        estimate_phone_lm(sequences, len(units.names), order=2).save(directory / FILLER_FILE)
+        graph = denominator_graph(lm)
+        write_text(directory / "den.fst.txt", to_text(graph))
+        log.info("denominator graph: %d states, %d arcs", graph.num_states, len(graph.source))
+
+    run_stage(args.output, {"order": args.order}, [args.lang, *args.speech], build)
+
+
+def train(args: Namespace) -> None:
+    """Train an acoustic model. A killed run resumes from its last checkpoint."""
+    from kwsdecode.settings import load_settings, require
+    from kwsdecode.train.settings import TrainSettings
+
+    settings = load_settings(TrainSettings, args.config, args.set)
+
+    def build(directory: Path) -> None:
+        import torch
+
+        from kwsdecode.data.store import load_utterances
+        from kwsdecode.graph.phone_lm import PhoneLm
+        from kwsdecode.lang.units import Units
+        from kwsdecode.train import workers
+        from kwsdecode.train.checkpoint import TrainedModel
+        from kwsdecode.train.trainer import Trainer
+
+        units, lm = Units.load(args.lang), PhoneLm.load(args.lm / LM_FILE)
+        require(lm.next_state.shape[1] == len(units.names), f"{args.lm} was made for other units than {args.lang}")
+        torch.manual_seed(settings.seed)
+        model = TrainedModel.new(settings.network, settings.objective, units.names)
+        if args.init:
+            earlier = TrainedModel.load(args.init, units.names)
+            same = (earlier.shape, earlier.objective.kind) == (model.shape, model.objective.kind)
+            require(same, f"{args.init} has another network or objective than these settings")
+            model.network = earlier.network
+        utterances = load_utterances(args.speech, units, args.alignments and args.alignments / ALIGNMENTS_FILE)
+        with workers.joined():
+            Trainer(model, lm, utterances, args.noise, settings).run(directory)
+
+    inputs = [args.lang, args.lm, *args.speech, *args.noise, *filter(None, (args.init, args.alignments))]
+    run_stage(args.output, asdict(settings), inputs, build)

@@ -1,0 +1,1 @@
+"""Training data: Lhotse manifests, labelling, synthesis and augmentation. Needs the `train` extra."""

@@ -1,0 +1,62 @@
+"""Decode a manifest's audio once, into shards that training maps into memory."""
+
+import logging
+from concurrent.futures import ProcessPoolExecutor
+from itertools import repeat
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import soxr
+from lhotse import CutSet
+from lhotse.audio import AudioLoadingError, DurationMismatchError
+
+from kwsdecode.audio import SAMPLE_RATE
+from kwsdecode.audio.files import speech_span
+from kwsdecode.errors import InputError
+from kwsdecode.storage import read_jsonl, replacing, write_jsonl
+
+CUTS_PER_SHARD = 1000
+MARGIN_SECONDS = 0.25
+log = logging.getLogger(__name__)
+
+
+def extract_speech(manifest: Path, directory: Path, jobs: int) -> None:
+    """Shards that a killed run finished are kept."""
+    cuts = list(CutSet.from_file(manifest))
+    shards = {f"{first // CUTS_PER_SHARD:05d}": cuts[first : first + CUTS_PER_SHARD] for first in range(0, len(cuts), CUTS_PER_SHARD)}
+    pending = {name: shard for name, shard in shards.items() if not (directory / f"{name}.jsonl").exists()}
+    if min(jobs, len(pending)) > 1:
+        with ProcessPoolExecutor(min(jobs, len(pending)), get_context("spawn")) as pool:
+            list(pool.map(_write_shard, pending, pending.values(), repeat(directory)))
+    else:
+        list(map(_write_shard, pending, pending.values(), repeat(directory)))
+    kept = sum(len(read_jsonl(directory / f"{name}.jsonl")) for name in shards)
+    if not kept:
+        raise InputError(f"{manifest}: no usable utterance: all are silent or unreadable")
+    log.info("%s: stored %d of %d utterances", manifest, kept, len(cuts))
+
+
+def _write_shard(name: str, cuts: list, directory: Path) -> None:
+    clips, rows, offset = [np.zeros(0, np.int16)], [], 0
+    for cut in cuts:
+        try:
+            samples = cut.load_audio()[0]
+        except (AudioLoadingError, DurationMismatchError, ValueError, OSError) as error:
+            log.warning("skipped %s: %s", cut.id, str(error).splitlines()[0])
+            continue
+        if cut.sampling_rate != SAMPLE_RATE:
+            samples = soxr.resample(samples, cut.sampling_rate, SAMPLE_RATE, "MQ")
+        samples = samples[speech_span(samples, MARGIN_SECONDS)]  # training adds pauses of its own
+        peak = np.abs(samples).max(initial=0)
+        if not 0 < peak < np.inf:
+            log.warning("skipped %s: its audio is silent or not finite", cut.id)
+            continue
+        clips.append(np.rint(samples * (32767 / peak)).astype(np.int16))
+        supervision = cut.supervisions[0]
+        speaker = supervision.speaker or cut.id
+        rows.append({"id": cut.id, "speaker": speaker, "text": supervision.text, "start": offset, "end": offset + len(samples)})
+        offset += len(samples)
+    with replacing(directory / f"{name}.npy") as temporary:
+        np.save(temporary, np.concatenate(clips))
+    write_jsonl(directory / f"{name}.jsonl", rows)

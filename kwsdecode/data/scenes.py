@@ -1,0 +1,120 @@
+"""Training examples. A scene is a few utterances or phrases with pauses between, in one room, over one noise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kwsdecode.audio import SAMPLE_RATE
+from kwsdecode.audio.fbank import HOP_SAMPLES, MEL_BINS, WINDOW_SAMPLES, fbank
+from kwsdecode.data import effects
+from kwsdecode.data.noise import NoiseBank
+from kwsdecode.data.store import Utterance
+from kwsdecode.lang.units import Spelling
+from kwsdecode.settings import require
+
+SPEECH_RMS = 3000  # in int16's range, before the random gain
+PAUSE_SECONDS = (0.08, 0.6)
+FADE = np.linspace(0, 1, 80, dtype=np.float32)
+SHORTEST_PHRASE_SAMPLES = int(0.35 * SAMPLE_RATE)
+PHRASE_MARGIN_SAMPLES = int(0.12 * SAMPLE_RATE)
+
+
+@dataclass(frozen=True)
+class AugmentSettings:
+    """Each `_share` is the chance that a scene gets that effect; each pair is a range to draw from."""
+
+    scene_seconds: float = 8.0
+    noise_share: float = 0.85
+    noise_clips: int = 150  # of each synthetic kind
+    snr_db: tuple[float, float] = (0.0, 28.0)
+    reverb_share: float = 0.35
+    speed: tuple[float, float] = (0.87, 1.15)
+    tempo: tuple[float, float] = (0.65, 1.1)
+    gain_db: tuple[float, float] = (-32.0, 8.0)
+    channel_db: float = 3.5
+    masks_per_second: float = 0.5
+    phrase_share: float = 0.5  # with alignments, the chance of a few words instead of a long stretch
+
+    def __post_init__(self) -> None:
+        for name in ("speed", "tempo"):
+            require(0.3 <= getattr(self, name)[0] <= getattr(self, name)[1] <= 2, f"augment.{name} must rise within 0.3 to 2")
+        require(self.scene_seconds > 0 and self.noise_clips > 0, "augment.scene_seconds and noise_clips must be positive")
+        require(min(self.channel_db, self.masks_per_second) >= 0, "augment.channel_db and masks_per_second cannot be negative")
+
+
+@dataclass(frozen=True)
+class Scene:
+    features: np.ndarray  # [frames, MEL_BINS]
+    spellings: list[list[Spelling]]
+    pause: np.ndarray  # [frames]; true where nobody can be speaking
+
+
+def cut_words(utterance: Utterance, first: int, end: int) -> np.ndarray:
+    """The samples of words[first:end], with a little of any silence on either side."""
+    spans = utterance.word_spans
+    assert spans is not None
+    start = max(spans[first, 0] - PHRASE_MARGIN_SAMPLES, spans[first - 1, 1] if first else 0)
+    stop = min(spans[end - 1, 1] + PHRASE_MARGIN_SAMPLES, spans[end, 0] if end < len(spans) else len(utterance.samples))
+    return utterance.samples[start:stop]
+
+
+def at_level(samples: np.ndarray, rms: float) -> np.ndarray:
+    """A float copy at the given level, faded at both ends so that a cut makes no click."""
+    scaled = samples.astype(np.float32)
+    scaled *= np.float32(rms) / effects.speech_level(scaled)
+    if len(scaled) > 2 * len(FADE):
+        scaled[: len(FADE)] *= FADE
+        scaled[-len(FADE) :] *= FADE[::-1]
+    return scaled
+
+
+class SceneMaker:
+    def __init__(self, utterances: Sequence[Utterance], noise: NoiseBank, settings: AugmentSettings) -> None:
+        self._utterances, self._noise, self._settings = utterances, noise, settings
+        # A cut takes a few seconds at most, so long utterances must be visited more often to be heard as much.
+        visits = [1.0 if u.word_spans is None else max(u.seconds, 1.5) for u in utterances]
+        self._cumulative = np.cumsum(visits) / sum(visits)
+
+    def make(self, rng: np.random.Generator) -> Scene:
+        settings = self._settings
+        hop = round(HOP_SAMPLES * rng.triangular(settings.tempo[0], np.clip(1, *settings.tempo), settings.tempo[1] + 1e-9))
+        parts: list[np.ndarray] = [_pause(rng)]
+        spellings: list[list[Spelling]] = []
+        while sum(map(len, parts)) < settings.scene_seconds * 100 * hop:
+            samples, words = self._pick_speech(rng)
+            played = effects.change_speed(samples, rng.uniform(*settings.speed))
+            parts += [at_level(played, SPEECH_RMS * effects.decibels(rng.uniform(-3, 3))), _pause(rng)]
+            spellings += words
+        features = fbank(self._surround(np.concatenate(parts), rng), hop)
+        features += effects.channel_response(MEL_BINS, settings.channel_db, rng)
+        features += np.float32(rng.uniform(*settings.gain_db) * effects.NATS_PER_DECIBEL)
+        np.maximum(features, 0, out=features)  # about the level of int16's rounding noise
+        effects.spec_augment(features, settings.masks_per_second, rng)
+        centres = np.arange(len(features)) * hop + WINDOW_SAMPLES // 2
+        part = np.searchsorted(np.cumsum([len(part) for part in parts]), centres)
+        return Scene(features, spellings, part % 2 == 0)
+
+    def _pick_speech(self, rng: np.random.Generator) -> tuple[np.ndarray, list[list[Spelling]]]:
+        utterance = self._utterances[min(int(np.searchsorted(self._cumulative, rng.random())), len(self._utterances) - 1)]
+        if utterance.word_spans is None:
+            return utterance.samples, utterance.spellings
+        count = int(rng.integers(1, 4) if rng.random() < self._settings.phrase_share else rng.integers(5, 18))
+        first = int(rng.integers(1 - count, len(utterance.words)))  # overhanging, so that every word is equally likely
+        first, end = max(first, 0), min(first + count, len(utterance.words))
+        while len(cut_words(utterance, first, end)) < SHORTEST_PHRASE_SAMPLES and end - first < len(utterance.words):
+            first, end = (first, end + 1) if end < len(utterance.words) else (first - 1, end)
+        return cut_words(utterance, first, end), utterance.spellings[first:end]
+
+    def _surround(self, speech: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() < self._settings.reverb_share:
+            speech = effects.reverberate(speech, rng)
+        if rng.random() < self._settings.noise_share:
+            low, high = self._settings.snr_db
+            snr = low + (high - low) * rng.beta(1.5, 2.2)  # clean speech is easy, so most of it goes to low ratios
+            speech += self._noise.draw(len(speech), rng) * (SPEECH_RMS * effects.decibels(-snr))
+        return speech
+
+
+def _pause(rng: np.random.Generator) -> np.ndarray:
+    return np.zeros(int(rng.triangular(PAUSE_SECONDS[0], 0.15, PAUSE_SECONDS[1]) * SAMPLE_RATE), np.float32)

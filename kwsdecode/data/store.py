@@ -1,0 +1,69 @@
+"""Utterances from the output of `kwsdecode features`, spelt in a model's units."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from kwsdecode.audio import SAMPLE_RATE
+from kwsdecode.errors import InputError
+from kwsdecode.lang.units import Spelling, Units
+from kwsdecode.storage import read_jsonl
+
+SHORTEST_UNIT_SECONDS = 0.04  # an output frame, and room for speeding up
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Utterance:
+    id: str
+    speaker: str
+    samples: np.ndarray  # int16, mapped from disk
+    words: list[str]
+    spellings: list[list[Spelling]]  # for each word
+    word_spans: np.ndarray | None = None  # [words, 2], in samples, once aligned
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / SAMPLE_RATE
+
+
+def shard_indexes(directory: Path) -> list[Path]:
+    indexes = sorted(directory.glob("[0-9]*.jsonl"))
+    if not indexes:
+        raise InputError(f"{directory}: not the output of `kwsdecode features`")
+    return indexes
+
+
+def load_utterances(directories: Iterable[Path], units: Units, alignments: Path | None = None) -> list[Utterance]:
+    """With alignments, only the utterances that have one. Ids start with the directory's name."""
+    spans = {row["id"]: row["spans"] for row in read_jsonl(alignments)} if alignments else None
+    spelt: dict[str, list[Spelling]] = {}
+    utterances = []
+    for directory in directories:
+        skipped = []
+        for index in shard_indexes(directory):
+            samples = np.asarray(np.load(index.with_suffix(".npy"), mmap_mode="r"))
+            for row in read_jsonl(index):
+                name, words = f"{directory.name}/{row['id']}", units.words(row["text"])
+                if spans is not None and name not in spans:
+                    continue
+                try:
+                    spelt.update({word: units.spell(word) for word in words if word not in spelt})
+                except InputError as error:
+                    skipped.append(f"{row['id']}: {error}")
+                    continue
+                word_spans = None if spans is None else np.rint(np.array(spans[name]) * SAMPLE_RATE).astype(int)
+                audio = samples[row["start"] : row["end"]]
+                utterance = Utterance(name, row["speaker"], audio, words, [spelt[word] for word in words], word_spans)
+                if 0 < sum(len(word[0]) for word in utterance.spellings) * SHORTEST_UNIT_SECONDS <= utterance.seconds:
+                    utterances.append(utterance)
+                else:
+                    skipped.append(f"{row['id']}: its transcript has no words, or more than fit in its audio")
+        if skipped:
+            log.warning("%s: skipped %d utterances, such as %s", directory, len(skipped), skipped[0])
+    if not utterances:
+        raise InputError("no usable utterance: none can be spelt in these units" + (" and is aligned" if alignments else ""))
+    return utterances

@@ -1,0 +1,1 @@
+"""Text to units: normalisation, the lexicon, G2P and SentencePiece."""

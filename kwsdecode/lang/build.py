@@ -1,0 +1,52 @@
+"""Make a lang directory: phones from a lexicon, or BPE pieces from transcripts."""
+
+import io
+from collections.abc import Iterable
+from pathlib import Path
+
+import sentencepiece
+
+from kwsdecode.errors import InputError
+from kwsdecode.lang.g2p_training import train_g2p
+from kwsdecode.lang.lexicon import Entry, Lexicon, headword
+from kwsdecode.lang.text import split_words
+from kwsdecode.lang.units import BPE_FILE, G2P_FILE, LEXICON_FILE, NAMES_FILE, SILENCE_NAME
+
+
+def build_phone_units(entries: list[Entry], directory: Path) -> None:
+    spoken = [(word, phones) for word, phones in entries if word[0] not in "<[!"]  # not Kaldi's <unk> or !SIL
+    # "'em" and "a." lose their punctuation like any typed text; they must not add to the plain words "em" and "a".
+    plain = {word.casefold() for word, _ in spoken}
+    filed = ((headword(word), word.casefold(), phones) for word, phones in spoken)
+    lexicon = Lexicon.from_entries(
+        (head, phones) for head, word, phones in filed if head and "-" not in head and (head == word or head not in plain)
+    )
+    lexicon.save(directory / LEXICON_FILE)
+    train_g2p(lexicon).save(directory / G2P_FILE)
+    _write_names(sorted({phone for _, phones in lexicon for phone in phones}), directory)
+
+
+def build_bpe_units(texts: Iterable[str], size: int, directory: Path) -> None:
+    model = io.BytesIO()
+    try:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=(" ".join(split_words(text, english=False)) for text in texts),
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=size,
+            hard_vocab_limit=False,
+            character_coverage=0.9999,
+            normalization_rule_name="identity",
+            bos_id=-1,
+            eos_id=-1,
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        raise InputError(f"cannot learn {size} BPE units from these transcripts: {str(error).rpartition(']')[2]}") from error
+    (directory / BPE_FILE).write_bytes(model.getvalue())
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    _write_names([pieces.id_to_piece(index) for index in range(1, len(pieces))], directory)
+
+
+def _write_names(names: list[str], directory: Path) -> None:
+    (directory / NAMES_FILE).write_text("\n".join([SILENCE_NAME, *names]) + "\n", encoding="utf-8")

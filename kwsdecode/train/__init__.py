@@ -1,0 +1,1 @@
+"""Networks, objectives, the trainer and export. Needs the `train` extra."""

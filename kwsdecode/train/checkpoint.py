@@ -1,0 +1,60 @@
+"""Float weights with the settings that shaped them, as an .npz file that needs no unpickling."""
+
+import json
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from kwsdecode.errors import InputError
+from kwsdecode.settings import from_dict
+from kwsdecode.storage import replacing
+from kwsdecode.train.objectives import topology_for
+from kwsdecode.train.settings import NetworkSettings, ObjectiveSettings
+from kwsdecode.train.tdnn import Tdnn
+
+FORMAT_VERSION = 1
+WEIGHTS_FILE = "weights.npz"
+
+
+@dataclass
+class TrainedModel:
+    network: Tdnn
+    shape: NetworkSettings
+    objective: ObjectiveSettings
+    unit_names: list[str]
+
+    @classmethod
+    def new(cls, shape: NetworkSettings, objective: ObjectiveSettings, unit_names: list[str]) -> "TrainedModel":
+        num_pdfs = topology_for(objective, len(unit_names)).num_pdfs
+        return cls(Tdnn(shape, num_pdfs, heads=2 if objective.kind == "lfmmi" else 1), shape, objective, unit_names)
+
+    @classmethod
+    def load(cls, path: Path, unit_names: list[str]) -> "TrainedModel":
+        """From a weights file or the training folder that holds one, checked against the units that it will be used with."""
+        path = path / WEIGHTS_FILE if path.is_dir() else path
+        try:
+            with np.load(path, allow_pickle=False) as arrays:
+                header = json.loads(str(arrays["header"]))
+                weights = {name: torch.from_numpy(arrays[name]) for name in arrays if name != "header"}
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(f"{path}: not the weights that `kwsdecode train` writes") from error
+        if header["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path}: written by a newer kwsdecode; upgrade to read it")
+        if header["units"] != unit_names:
+            raise InputError(f"{path}: trained with other units than those of this lang directory")
+        model = cls.new(from_dict(NetworkSettings, header["network"]), from_dict(ObjectiveSettings, header["objective"]), unit_names)
+        model.network.load_state_dict(weights)
+        model.network.eval()
+        return model
+
+    def save(self, path: Path) -> None:
+        header = {"network": asdict(self.shape), "objective": asdict(self.objective), "units": self.unit_names}
+        arrays = {name: tensor.cpu().numpy() for name, tensor in self.network.state_dict().items()}
+        # Half precision is finer than the bf16 that training computes in, and halves what git keeps.
+        arrays |= {name: array.astype(np.float16) for name, array in arrays.items() if array.ndim == 2}
+        arrays["header"] = np.array(json.dumps({"format_version": FORMAT_VERSION, **header}))
+        with replacing(path) as temporary:
+            np.savez_compressed(temporary, allow_pickle=False, **arrays)

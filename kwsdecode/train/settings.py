@@ -1,0 +1,56 @@
+"""Everything that a training run can be told. The defaults are those of the bundled model."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from kwsdecode.data.scenes import AugmentSettings
+from kwsdecode.settings import require
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    kind: Literal["tdnnf", "tdnn"] = "tdnnf"
+    layers: int = 12
+    width: int = 384
+    bottleneck: int = 96
+    lookahead_layers: int = 6  # each looks one 30 ms frame ahead
+    output_width: int = 192
+
+    def __post_init__(self) -> None:
+        require(min(self.layers, self.width, self.bottleneck, self.output_width) > 0, "network sizes must be positive")
+        require(0 <= self.lookahead_layers <= self.layers, "network.lookahead_layers must be from 0 to network.layers")
+
+
+@dataclass(frozen=True)
+class ObjectiveSettings:
+    kind: Literal["lfmmi", "ctc"] = "lfmmi"
+    backend: Literal["numba", "k2"] = "numba"
+    leaky_hmm: float = 0.1
+    output_l2: float = 5e-5
+    cross_entropy: float = 0.2
+
+    def __post_init__(self) -> None:
+        require(min(self.leaky_hmm, self.output_l2, self.cross_entropy) >= 0, "objective weights cannot be negative")
+        leaks = self.kind == "lfmmi" and self.leaky_hmm > 0
+        require(self.backend != "k2" or not leaks, "k2's intersection has no leaky HMM; set objective.leaky_hmm=0")
+
+
+@dataclass(frozen=True)
+class TrainSettings:
+    network: NetworkSettings = field(default_factory=NetworkSettings)
+    objective: ObjectiveSettings = field(default_factory=ObjectiveSettings)
+    augment: AugmentSettings = field(default_factory=AugmentSettings)
+    steps: int = 2000
+    batch_seconds: float = 140.0
+    learning_rate: float = 0.003
+    weight_decay: float = 0.1
+    warmup_steps: int = 50
+    decay_share: float = 0.6  # the rate falls in a straight line over this last part of the run
+    average_share: float = 0.03  # the final weights are the mean over this last part
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("steps", "batch_seconds", "learning_rate", "warmup_steps", "decay_share"):
+            require(getattr(self, name) > 0, f"setting '{name}' must be positive")
+        for name in ("weight_decay", "average_share", "seed"):
+            require(getattr(self, name) >= 0, f"setting '{name}' cannot be negative")

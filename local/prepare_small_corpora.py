@@ -1,0 +1,51 @@
+"""Write Kaldi data directories for AN4, Speech Commands and Common Voice 1, which have layouts of their own."""
+
+import argparse
+import csv
+import hashlib
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from kwsdecode.storage import write_text
+
+Row = tuple[str, Path, str, str]  # utterance, audio, text, speaker
+
+
+def an4(folder: Path) -> Iterator[Row]:
+    for part in ("train", "test"):
+        files = (folder / f"etc/an4_{part}.fileids").read_text().split()
+        lines = (folder / f"etc/an4_{part}.transcription").read_text().splitlines()
+        for file, line in zip(files, lines, strict=True):
+            yield Path(file).name, folder / f"wav/{file}.wav", re.sub(r"</?s>|\(.*?\)", "", line), Path(file).parent.name
+
+
+def speech_commands(folder: Path) -> Iterator[Row]:
+    """Without the speakers of the official test split, which the corpus defines by a hash of the speaker's name."""
+    for audio in sorted(folder.glob("[a-z]*/*.wav")):
+        speaker = audio.name.partition("_nohash_")[0]
+        percentile = int(hashlib.sha1(speaker.encode()).hexdigest(), 16) % 2**27 * 100 / (2**27 - 1)
+        if not 10 <= percentile < 20:
+            yield f"{audio.parent.name}-{audio.stem}", audio, audio.parent.name, speaker
+
+
+def common_voice_1(folder: Path) -> Iterator[Row]:
+    for table in sorted(folder.glob("cv-valid-*.csv")):
+        with table.open(encoding="utf-8") as file:
+            for row in csv.DictReader(file):
+                name = row["filename"].removesuffix(".mp3").replace("/", "-")
+                yield name, folder / row["filename"], row["text"], name
+
+
+if __name__ == "__main__":
+    readers = {"an4": an4, "speech-commands": speech_commands, "common-voice-1": common_voice_1}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", choices=readers)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("output", type=Path)
+    args = parser.parse_args()
+    rows = list(readers[args.corpus](args.folder.resolve()))
+    for column, table in enumerate(("wav.scp", "text", "utt2spk"), 1):
+        content = "".join(f"{row[0]} {row[column]}\n" for row in rows)
+        if not (args.output / table).exists() or (args.output / table).read_text() != content:
+            write_text(args.output / table, content)
