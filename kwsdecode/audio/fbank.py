@@ -6,7 +6,8 @@ It equals `compute-fbank-feats --num-mel-bins=40 --high-freq=-400 --dither=0`, o
 import numpy as np
 
 from kwsdecode.audio import SAMPLE_RATE
-from kwsdecode.simd import LANES, aligned_zeros, kernel, load, log, maximum, splat, store, transpose
+from kwsdecode.jit import inner_kernel
+from kwsdecode.simd import LANES, aligned_zeros, load, log, maximum, splat, store, transpose
 
 WINDOW_SAMPLES = 400
 HOP_SAMPLES = 160
@@ -43,7 +44,7 @@ def _mel_triangles() -> tuple[np.ndarray, np.ndarray]:
 CORNER_BINS, RISING_WEIGHTS = _mel_triangles()
 
 
-@kernel
+@inner_kernel
 def _window_frames(samples: np.ndarray, first: int, hop: int, scratch: np.ndarray) -> None:
     for n in range(0, WINDOW_SAMPLES, LANES):
         transpose(samples, first + n, hop, scratch, n * LANES)
@@ -60,7 +61,7 @@ def _window_frames(samples: np.ndarray, first: int, hop: int, scratch: np.ndarra
         store(scratch, n * LANES, splat(0))
 
 
-@kernel
+@inner_kernel
 def _fft(scratch: np.ndarray) -> None:
     """In place, by decimation in frequency, so the result is in bit-reversed order."""
     span = POINTS // 2
@@ -81,7 +82,7 @@ def _fft(scratch: np.ndarray) -> None:
         span //= 2
 
 
-@kernel
+@inner_kernel
 def _log_mel_energies(scratch: np.ndarray) -> None:
     risen = splat(0)
     for corner in range(MEL_BINS + 1):
@@ -102,7 +103,7 @@ def _log_mel_energies(scratch: np.ndarray) -> None:
         risen = rising
 
 
-@kernel
+@inner_kernel
 def compute_frames(samples: np.ndarray, first: int, hop: int, scratch: np.ndarray, features: np.ndarray) -> None:
     """Fill features[frames, MEL_BINS] from samples[first:], which must be long enough for a multiple of 16 frames."""
     for block in range(0, len(features), LANES):

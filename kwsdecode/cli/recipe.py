@@ -43,6 +43,18 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--alignments", type=Path, metavar="DIR", help="from `align`: train on phrases cut at word edges")
     add_settings(parser)
 
+    parser = add_command(commands, export)
+    parser.add_argument("weights", type=Path, help="the folder from `train`, or its weights.npz")
+    parser.add_argument("--lang", type=Path, required=True, metavar="DIR", help="from `lang`")
+    parser.add_argument("--lm", type=Path, required=True, metavar="DIR", help="from `phone-lm`")
+    add_settings(parser)
+    add_output(parser)
+
+    parser = add_command(commands, align)
+    parser.add_argument("speech", type=Path, nargs="+", help="folders from `features`")
+    parser.add_argument("--model", type=Path, metavar="DIR", help="a bundle (default: the bundled English model)")
+    add_output(parser)
+
 
 def _add_speech(parser: ArgumentParser) -> None:
     parser.add_argument("speech", type=Path, nargs="+", help="folders from `features`")
@@ -148,3 +160,39 @@ def train(args: Namespace) -> None:
 
     inputs = [args.lang, args.lm, *args.speech, *args.noise, *filter(None, (args.init, args.alignments))]
     run_stage(args.output, asdict(settings), inputs, build)
+
+
+def export(args: Namespace) -> None:
+    """Quantise a trained network and bundle it with its units, filler and decoder settings."""
+    from kwsdecode.decode.settings import DecodeSettings
+    from kwsdecode.settings import load_settings
+
+    decoding = asdict(load_settings(DecodeSettings, args.config, args.set))
+
+    def build(directory: Path) -> None:
+        from kwsdecode.graph.phone_lm import PhoneLm
+        from kwsdecode.lang.units import Units
+        from kwsdecode.train.checkpoint import TrainedModel
+        from kwsdecode.train.export import export_model
+
+        units = Units.load(args.lang)
+        trained = TrainedModel.load(args.weights, units.names)
+        export_model(trained, units, PhoneLm.load(args.lm / FILLER_FILE), decoding).save(directory)
+
+    run_stage(args.output, decoding, [args.weights, args.lang, args.lm], build)
+
+
+def align(args: Namespace) -> None:
+    """Find when each word of each utterance is spoken."""
+    from kwsdecode.runtime import PRETRAINED
+
+    def build(directory: Path) -> None:
+        from kwsdecode.data.align import align_utterances
+        from kwsdecode.data.store import load_utterances
+        from kwsdecode.runtime.bundle import Model
+        from kwsdecode.storage import write_jsonl
+
+        model = Model.load(args.model)
+        write_jsonl(directory / ALIGNMENTS_FILE, align_utterances(model, load_utterances(args.speech, model.units)))
+
+    run_stage(args.output, {}, [args.model or PRETRAINED, *args.speech], build)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft, signal
 
 from kwsdecode.audio import SAMPLE_RATE
-from kwsdecode.simd import kernel
+from kwsdecode.jit import kernel
 
 FFT_SIZE = 1 << 15
 NATS_PER_DECIBEL = np.log(10) / 10  # of log mel energies
@@ -34,6 +34,22 @@ def change_speed(samples: np.ndarray, speed: float) -> np.ndarray:
         cubic = (b - c) * np.float32(3) + d - a
         played[n] = b + np.float32(0.5) * x * (c - a + x * (a - b + c - b - cubic + x * cubic))
     return played
+
+
+def change_tempo(samples: np.ndarray, tempo: float) -> np.ndarray:
+    """Slower or faster at the same pitch, by WSOLA: overlap-add frames from where each best continues the last."""
+    hop, reach = 192, 120
+    length = int(len(samples) / tempo)
+    padded = np.pad(samples, (hop + reach, 6 * hop + 2 * reach))
+    window, output = np.hanning(2 * hop + 1)[:-1].astype(np.float32), np.zeros(length + 3 * hop, np.float32)
+    start = reach
+    for at in range(0, length + hop, hop):
+        if at:
+            near = int(at * tempo)
+            natural = padded[start + hop : start + 3 * hop]
+            start = near + int(np.correlate(padded[near : near + 2 * (hop + reach)], natural).argmax())
+        output[at : at + 2 * hop] += padded[start : start + 2 * hop] * window
+    return output[hop : hop + length]
 
 
 def random_filter(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -15,6 +15,7 @@ from kwsdecode.settings import require
 
 SPEECH_RMS = 3000  # in int16's range, before the random gain
 PAUSE_SECONDS = (0.08, 0.6)
+EASY_SECONDS = 3
 FADE = np.linspace(0, 1, 80, dtype=np.float32)
 SHORTEST_PHRASE_SAMPLES = int(0.35 * SAMPLE_RATE)
 PHRASE_MARGIN_SAMPLES = int(0.12 * SAMPLE_RATE)
@@ -27,7 +28,7 @@ class AugmentSettings:
     scene_seconds: float = 8.0
     noise_share: float = 0.85
     noise_clips: int = 150  # of each synthetic kind
-    snr_db: tuple[float, float] = (0.0, 28.0)
+    snr_db: tuple[float, float] = (1.0, 30.0)
     reverb_share: float = 0.35
     speed: tuple[float, float] = (0.87, 1.15)
     tempo: tuple[float, float] = (0.65, 1.1)
@@ -43,6 +44,11 @@ class AugmentSettings:
         require(min(self.channel_db, self.masks_per_second) >= 0, "augment.channel_db and masks_per_second cannot be negative")
 
 
+UNAUGMENTED = AugmentSettings(
+    scene_seconds=3, noise_share=0, reverb_share=0, tempo=(0.9, 1), gain_db=(-12, 0), channel_db=0, masks_per_second=0
+)
+
+
 @dataclass(frozen=True)
 class Scene:
     features: np.ndarray  # [frames, MEL_BINS]
@@ -50,13 +56,13 @@ class Scene:
     pause: np.ndarray  # [frames]; true where nobody can be speaking
 
 
-def cut_words(utterance: Utterance, first: int, end: int) -> np.ndarray:
+def cut_words(utterance: Utterance, first: int, end: int) -> slice:
     """The samples of words[first:end], with a little of any silence on either side."""
     spans = utterance.word_spans
     assert spans is not None
     start = max(spans[first, 0] - PHRASE_MARGIN_SAMPLES, spans[first - 1, 1] if first else 0)
     stop = min(spans[end - 1, 1] + PHRASE_MARGIN_SAMPLES, spans[end, 0] if end < len(spans) else len(utterance.samples))
-    return utterance.samples[start:stop]
+    return slice(start, stop)
 
 
 def at_level(samples: np.ndarray, rms: float) -> np.ndarray:
@@ -73,20 +79,22 @@ class SceneMaker:
     def __init__(self, utterances: Sequence[Utterance], noise: NoiseBank, settings: AugmentSettings) -> None:
         self._utterances, self._noise, self._settings = utterances, noise, settings
         # A cut takes a few seconds at most, so long utterances must be visited more often to be heard as much.
-        visits = [1.0 if u.word_spans is None else max(u.seconds, 1.5) for u in utterances]
+        # One-word clips count for less, or a corpus of a few commands would teach that a lone word is one of those.
+        visits = [1.0 if u.word_spans is None else min(u.seconds, u.seconds**2 / 2) for u in utterances]
         self._cumulative = np.cumsum(visits) / sum(visits)
 
-    def make(self, rng: np.random.Generator) -> Scene:
-        settings = self._settings
+    def make(self, rng: np.random.Generator, easy: bool = False) -> Scene:
+        """An easy scene has short utterances and no augmentation."""
+        settings = UNAUGMENTED if easy else self._settings
         hop = round(HOP_SAMPLES * rng.triangular(settings.tempo[0], np.clip(1, *settings.tempo), settings.tempo[1] + 1e-9))
         parts: list[np.ndarray] = [_pause(rng)]
         spellings: list[list[Spelling]] = []
         while sum(map(len, parts)) < settings.scene_seconds * 100 * hop:
-            samples, words = self._pick_speech(rng)
+            samples, words = self._pick_speech(rng, easy)
             played = effects.change_speed(samples, rng.uniform(*settings.speed))
             parts += [at_level(played, SPEECH_RMS * effects.decibels(rng.uniform(-3, 3))), _pause(rng)]
             spellings += words
-        features = fbank(self._surround(np.concatenate(parts), rng), hop)
+        features = fbank(self._surround(np.concatenate(parts), settings, rng), hop)
         features += effects.channel_response(MEL_BINS, settings.channel_db, rng)
         features += np.float32(rng.uniform(*settings.gain_db) * effects.NATS_PER_DECIBEL)
         np.maximum(features, 0, out=features)  # about the level of int16's rounding noise
@@ -95,22 +103,25 @@ class SceneMaker:
         part = np.searchsorted(np.cumsum([len(part) for part in parts]), centres)
         return Scene(features, spellings, part % 2 == 0)
 
-    def _pick_speech(self, rng: np.random.Generator) -> tuple[np.ndarray, list[list[Spelling]]]:
-        utterance = self._utterances[min(int(np.searchsorted(self._cumulative, rng.random())), len(self._utterances) - 1)]
+    def _pick_speech(self, rng: np.random.Generator, easy: bool) -> tuple[np.ndarray, list[list[Spelling]]]:
+        drawn = [self._utterances[n] for n in np.searchsorted(self._cumulative[:-1], rng.random(4 if easy else 1))]
+        utterance = min(drawn, key=lambda candidate: abs(candidate.seconds - EASY_SECONDS))
         if utterance.word_spans is None:
             return utterance.samples, utterance.spellings
         count = int(rng.integers(1, 4) if rng.random() < self._settings.phrase_share else rng.integers(5, 18))
         first = int(rng.integers(1 - count, len(utterance.words)))  # overhanging, so that every word is equally likely
         first, end = max(first, 0), min(first + count, len(utterance.words))
-        while len(cut_words(utterance, first, end)) < SHORTEST_PHRASE_SAMPLES and end - first < len(utterance.words):
+        while True:
+            samples = utterance.samples[cut_words(utterance, first, end)]
+            if len(samples) >= SHORTEST_PHRASE_SAMPLES or end - first == len(utterance.words):
+                return samples, utterance.spellings[first:end]
             first, end = (first, end + 1) if end < len(utterance.words) else (first - 1, end)
-        return cut_words(utterance, first, end), utterance.spellings[first:end]
 
-    def _surround(self, speech: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        if rng.random() < self._settings.reverb_share:
+    def _surround(self, speech: np.ndarray, settings: AugmentSettings, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() < settings.reverb_share:
             speech = effects.reverberate(speech, rng)
-        if rng.random() < self._settings.noise_share:
-            low, high = self._settings.snr_db
+        if rng.random() < settings.noise_share:
+            low, high = settings.snr_db
             snr = low + (high - low) * rng.beta(1.5, 2.2)  # clean speech is easy, so most of it goes to low ratios
             speech += self._noise.draw(len(speech), rng) * (SPEECH_RMS * effects.decibels(-snr))
         return speech

@@ -8,7 +8,7 @@ from kwsdecode.graph.fst import EPSILON, Fst, from_columns
 from kwsdecode.graph.phone_lm import PhoneLm
 from kwsdecode.graph.topology import Topology
 from kwsdecode.lang.units import SILENCE, Spelling
-from kwsdecode.simd import kernel
+from kwsdecode.jit import kernel
 
 
 def numerator_graph(words: Sequence[Sequence[Spelling]], lm: PhoneLm, topology: Topology) -> Fst:

@@ -24,6 +24,11 @@ class Topology:
         return 2 if self.kind == "chain" else 1
 
     @property
+    def heads(self) -> int:
+        """Chain outputs are not posteriors, so a chain network has a second head that gives those."""
+        return 2 if self.kind == "chain" else 1
+
+    @property
     def num_pdfs(self) -> int:
         return self.num_units * self.pdfs_per_unit
 

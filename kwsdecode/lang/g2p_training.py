@@ -6,7 +6,7 @@ import numpy as np
 
 from kwsdecode.lang.g2p import BOUNDARY, G2p
 from kwsdecode.lang.lexicon import Entry
-from kwsdecode.simd import kernel
+from kwsdecode.jit import kernel
 
 ITERATIONS = 6
 RARE_SHARE = 4e-6  # rarer graphones come from abbreviations and mistakes

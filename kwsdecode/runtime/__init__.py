@@ -6,3 +6,4 @@ PRETRAINED = Path(__file__).parent.parent / "pretrained"
 SUBSAMPLING = 3  # feature frames to each output frame
 FRAME_SECONDS = 0.03
 SKIP_SCALE = 0.66
+FEATURE_MEAN, FEATURE_SCALE = 13.0, 0.25  # fixed, so that no output depends on audio from long before

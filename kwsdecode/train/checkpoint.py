@@ -28,8 +28,8 @@ class TrainedModel:
 
     @classmethod
     def new(cls, shape: NetworkSettings, objective: ObjectiveSettings, unit_names: list[str]) -> "TrainedModel":
-        num_pdfs = topology_for(objective, len(unit_names)).num_pdfs
-        return cls(Tdnn(shape, num_pdfs, heads=2 if objective.kind == "lfmmi" else 1), shape, objective, unit_names)
+        topology = topology_for(objective, len(unit_names))
+        return cls(Tdnn(shape, topology.num_pdfs, topology.heads), shape, objective, unit_names)
 
     @classmethod
     def load(cls, path: Path, unit_names: list[str]) -> "TrainedModel":

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kwsdecode.graph.fst import Fst
-from kwsdecode.simd import LANES, aligned_zeros, kernel, load, splat, store
+from kwsdecode.jit import kernel
+from kwsdecode.simd import LANES, aligned_zeros, load, splat, store
 
 
 def numerator_occupancies(graphs: Sequence[Fst], scores: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

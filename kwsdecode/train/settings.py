@@ -45,6 +45,9 @@ class TrainSettings:
     learning_rate: float = 0.003
     weight_decay: float = 0.1
     warmup_steps: int = 50
+    # A flat start in noise never finds the alignment. These first steps get clean, short speech, and the
+    # augmentation comes in over twice as many more.
+    easy_steps: int = 200
     decay_share: float = 0.6  # the rate falls in a straight line over this last part of the run
     average_share: float = 0.03  # the final weights are the mean over this last part
     seed: int = 0
@@ -52,5 +55,5 @@ class TrainSettings:
     def __post_init__(self) -> None:
         for name in ("steps", "batch_seconds", "learning_rate", "warmup_steps", "decay_share"):
             require(getattr(self, name) > 0, f"setting '{name}' must be positive")
-        for name in ("weight_decay", "average_share", "seed"):
+        for name in ("weight_decay", "average_share", "easy_steps", "seed"):
             require(getattr(self, name) >= 0, f"setting '{name}' cannot be negative")

@@ -11,10 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kwsdecode.audio.fbank import MEL_BINS
-from kwsdecode.runtime import SKIP_SCALE, SUBSAMPLING
+from kwsdecode.runtime import FEATURE_MEAN, FEATURE_SCALE, SKIP_SCALE, SUBSAMPLING
 from kwsdecode.train.settings import NetworkSettings
 
-FEATURE_MEAN, FEATURE_SCALE = 13.0, 0.25
 
 
 class SplicedLinear(nn.Module):

@@ -29,10 +29,10 @@ FRAME_MULTIPLE = 64  # of a batch's length: each new shape makes the matrix libr
 log = logging.getLogger(__name__)
 
 
-def make_batch(scenes: SceneMaker, seconds: float, rng: np.random.Generator) -> tuple[np.ndarray, Supervision]:
+def make_batch(scenes: SceneMaker, seconds: float, easy_share: float, rng: np.random.Generator) -> tuple[np.ndarray, Supervision]:
     features, pauses, transcripts, edges = [], [], [], [0]
     while edges[-1] * FRAME_SECONDS < seconds:
-        scene = scenes.make(rng)
+        scene = scenes.make(rng, easy=rng.random() < easy_share)
         frames = len(scene.features) // SUBSAMPLING
         features.append(scene.features[: frames * SUBSAMPLING])
         pause = scene.pause[: frames * SUBSAMPLING].reshape(frames, SUBSAMPLING).all(axis=1)
@@ -95,7 +95,8 @@ class Trainer:
     def train_step(self) -> Loss:
         settings = self.settings
         rng = np.random.default_rng([settings.seed, self.step, workers.rank()])
-        features, supervision = make_batch(self.scenes, settings.batch_seconds / workers.count(), rng)
+        easy_share = 1.5 - 0.5 * self.step / settings.easy_steps if settings.easy_steps else 0
+        features, supervision = make_batch(self.scenes, settings.batch_seconds / workers.count(), easy_share, rng)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=_has_fast_bf16(self.device)):
             outputs = self.network(torch.from_numpy(features).to(self.device))
         loss = self.objective(outputs, supervision)

@@ -1,0 +1,1 @@
+"""The frame-synchronous search, the scores of its hypotheses, and the Spotter."""

@@ -1,0 +1,66 @@
+"""What the search saw along a hypothesis's path, unit by unit. The verifier scores these rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kwsdecode.jit import inner_kernel
+from kwsdecode.lang.units import SILENCE
+
+# A row has these columns, then the mean posterior of every unit over the row's frames.
+UNIT, FRAMES, PAUSE_FRAMES, GAIN, WORST_GAIN, PEAK, MEAN, POSTERIORS = range(8)
+# Three more rows describe the surroundings. Their UNIT is the number of units, plus 0, 1 and 2.
+CONTEXT_ROWS = 3
+NEAR_FRAMES, FAR_FRAMES = 3, 9
+
+
+class History(NamedTuple):
+    """Rings over the last frames."""
+
+    posteriors: np.ndarray  # [frames, units]
+    gains: np.ndarray  # [frames, pdfs]: log-likelihood, less what the filler's best path gained on that frame
+
+
+@inner_kernel
+def describe_path(history: History, arcs: np.ndarray, path: np.ndarray, start: int, now: int, rows: np.ndarray) -> int:
+    """Fill a row for each unit of the path and CONTEXT_ROWS more. Returns the number of units."""
+    ring, num_units = history.posteriors.shape
+    pdfs_per_unit = history.gains.shape[1] // num_units
+    count = 0
+    for n in range(len(path)):
+        arc, frame = arcs[path[n]], start + n
+        unit, gain = arc.pdf // pdfs_per_unit, history.gains[frame % ring, arc.pdf]
+        if unit != SILENCE and arc.source != arc.target:
+            _begin_row(rows[count], unit)
+            rows[count, WORST_GAIN] = gain
+            count += 1
+        row = rows[count - 1]
+        row[GAIN] += gain
+        row[WORST_GAIN] = min(row[WORST_GAIN], gain)
+        if unit == SILENCE:
+            row[PAUSE_FRAMES] += 1
+        else:
+            _add_frame(row, history.posteriors[frame % ring], unit)
+    end = start + len(path)
+    spans = (start - FAR_FRAMES, start - NEAR_FRAMES), (start - NEAR_FRAMES, start), (end, min(end + FAR_FRAMES, now + 1))
+    for n in range(CONTEXT_ROWS):
+        _begin_row(rows[count + n], num_units + n)
+        for frame in range(spans[n][0], spans[n][1]):
+            _add_frame(rows[count + n], history.posteriors[frame % ring], SILENCE)
+    return count
+
+
+@inner_kernel
+def _begin_row(row: np.ndarray, unit: int) -> None:
+    for column in range(len(row)):
+        row[column] = 0
+    row[UNIT] = unit
+
+
+@inner_kernel
+def _add_frame(row: np.ndarray, posteriors: np.ndarray, unit: int) -> None:
+    row[FRAMES] += 1
+    means, share = row[POSTERIORS:], np.float32(1) / row[FRAMES]
+    for other in range(len(posteriors)):
+        means[other] += (posteriors[other] - means[other]) * share
+    row[PEAK], row[MEAN] = max(row[PEAK], posteriors[unit]), means[unit]

@@ -1,0 +1,25 @@
+"""Everything that the decoder can be told. A bundle carries the values that suit its model."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kwsdecode.settings import require
+
+
+@dataclass(frozen=True)
+class DecodeSettings:
+    backend: Literal["kaldifst", "k2"] = "kaldifst"
+    filler_scale: float = 1.0  # of the filler's LM costs
+    filler_beam: float = 8.0
+    keyword_beam: float = 12.0  # below the filler's best path
+    least_llr: float = 0.0  # weaker hypotheses are not scored at all
+    hold_frames: int = 4  # how long after its end a hypothesis waits for a better one
+    most_unit_frames: int = 25  # for one unit, or one pause between words
+    smoothing_frames: int = 2
+
+    def __post_init__(self) -> None:
+        for name in ("filler_beam", "keyword_beam"):
+            require(getattr(self, name) > 0, f"setting '{name}' must be positive")
+        for name in ("hold_frames", "most_unit_frames", "smoothing_frames"):
+            require(1 <= getattr(self, name) <= 100, f"setting '{name}' must be from 1 to 100")
+        require(self.filler_scale >= 0, "setting 'filler_scale' cannot be negative")

@@ -1,0 +1,77 @@
+"""A TDNN as quantised layers, and their layout in memory for the streaming kernel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kwsdecode.runtime.int8 import TILE_OUTPUTS, pack_weights
+from kwsdecode.simd import aligned_zeros
+
+MOST_TAPS = 4
+WEIGHT_SCALE, WEIGHT_SUM, BIAS, GAIN, SHIFT = range(5)  # rows of a layer's float parameters
+
+
+@dataclass(frozen=True)
+class Layer:
+    """y[t] = sum over k of W[:, k] x[t + offsets[k]] + bias, and if activated, relu(y) * gain + shift.
+
+    With `skip`, SKIP_SCALE times the input of the layer before is added.
+    """
+
+    offsets: tuple[int, ...]
+    activated: bool
+    skip: bool
+    weights: np.ndarray  # int8 [outputs, taps, inputs]
+    floats: np.ndarray  # [4, outputs]: the scale of each output's weights, bias, gain and shift
+
+
+def quantise(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """int8 weights [outputs, taps, inputs], and a scale for each output."""
+    scales = np.maximum(np.abs(weights).max(axis=(1, 2)), 1e-12) / 127
+    return np.rint(weights / scales[:, None, None]).astype(np.int8), scales
+
+
+PLAN = np.dtype(
+    [(name, np.int64) for name in ("inputs", "outputs", "taps", "memory", "activated", "skip_delay")]
+    + [(name, np.int64) for name in ("weights_at", "floats_at", "history_at")]
+    + [("delays", np.int64, MOST_TAPS)]
+)
+
+
+class PackedLayers(NamedTuple):
+    """Read-only, so any number of streams can share them. Widths are padded with zeros to whole tiles."""
+
+    plan: np.ndarray
+    weights: np.ndarray
+    floats: np.ndarray
+
+
+def padded(width: int) -> int:
+    return -(-width // TILE_OUTPUTS) * TILE_OUTPUTS
+
+
+def pack_layers(layers: Sequence[Layer]) -> PackedLayers:
+    """A stream cannot read the future, so each layer runs late by its largest offset, and taps become delays."""
+    plan = np.zeros(len(layers), PLAN)
+    all_weights: list[np.ndarray] = []
+    all_floats: list[np.ndarray] = []
+    history_at = 0
+    for index, layer in enumerate(layers):
+        outputs, taps, inputs = layer.weights.shape
+        weights = np.pad(layer.weights, ((0, padded(outputs) - outputs), (0, 0), (0, padded(inputs) - inputs)))
+        weights = weights.reshape(len(weights), -1)
+        floats = np.pad(layer.floats, ((0, 0), (0, padded(outputs) - outputs)))
+        delays = [max(layer.offsets) - offset for offset in layer.offsets]
+        skip_delay = max(layers[index - 1].offsets) + max(layer.offsets) if layer.skip else -1
+        if layer.skip:
+            assert skip_delay <= plan[index - 1]["memory"], "the layer before must remember its input for the skip"
+        starts = sum(map(len, all_weights)), sum(map(len, all_floats)), history_at
+        sizes = padded(inputs), padded(outputs), taps, max(delays)
+        plan[index] = (*sizes, layer.activated, skip_delay, *starts, delays + [0] * (MOST_TAPS - taps))
+        all_weights.append(pack_weights(weights))
+        all_floats.append(np.insert(floats, WEIGHT_SUM, weights.sum(axis=1), axis=0).ravel())
+        history_at += max(delays) * padded(inputs)
+    weights, floats = aligned_zeros(sum(map(len, all_weights)), np.int8), aligned_zeros(sum(map(len, all_floats)))
+    return PackedLayers(plan, np.concatenate(all_weights, out=weights), np.concatenate(all_floats, out=floats))
