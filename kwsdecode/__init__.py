@@ -1,0 +1,20 @@
+"""Spot typed keywords in speech."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kwsdecode.errors import InputError
+
+if TYPE_CHECKING:
+    from kwsdecode.decode.spotter import Detection, Spotter
+    from kwsdecode.runtime.bundle import Model
+
+__all__ = ["Detection", "InputError", "Model", "Spotter"]
+_MODULES = {"Detection": "decode.spotter", "Spotter": "decode.spotter", "Model": "runtime.bundle"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that the command line need not load Numba to print its help."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'kwsdecode' has no attribute '{name}'")
+    return getattr(import_module(f"kwsdecode.{_MODULES[name]}"), name)

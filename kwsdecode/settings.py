@@ -75,6 +75,9 @@ def _convert(hint: Any, value: Any, name: str) -> Any:
     if origin is Literal:
         require(value in arguments, f"setting '{name}' must be one of {', '.join(arguments)}, not '{value}'")
         return value
+    if origin is dict:
+        require(isinstance(value, dict), f"setting '{name}' must be a mapping")
+        return {key: _convert(arguments[1], each, name) for key, each in value.items()}
     if origin is tuple:
         require(isinstance(value, list | tuple), f"setting '{name}' must be a list")
         items = [arguments[0]] * len(value) if arguments[-1] is ... else arguments

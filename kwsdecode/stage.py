@@ -26,6 +26,9 @@ def run_stage(output: Path, settings: dict[str, Any], inputs: Iterable[Path], bu
     output = output.resolve()
     checking = bool(os.environ.get(CHECK_ONLY))
     inputs = list(inputs)
+    for path in inputs:
+        if output.is_relative_to(path.resolve()) or path.resolve().is_relative_to(output):
+            raise InputError(f"the output {output} overlaps the input {path}; choose another place with -o")
     if checking and not (output.exists() and all(path.exists() for path in inputs)):
         return
     stamp = json.loads(json.dumps({"settings": settings, "inputs": [_fingerprint(p) for p in inputs]}, default=str))

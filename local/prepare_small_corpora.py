@@ -1,7 +1,8 @@
-"""Write Kaldi data directories for AN4, Speech Commands and Common Voice 1, which have layouts of their own."""
+"""Write Kaldi data directories for small corpora that have layouts of their own."""
 
 import argparse
 import csv
+import gzip
 import hashlib
 import re
 from collections.abc import Iterator
@@ -29,6 +30,21 @@ def speech_commands(folder: Path) -> Iterator[Row]:
             yield f"{audio.parent.name}-{audio.stem}", audio, audio.parent.name, speaker
 
 
+def speech_commands_unknown(folder: Path) -> Iterator[Row]:
+    """The official test set's words outside its ten commands, as a test of real words said alone."""
+    for audio in sorted(folder.glob("_unknown_/*.wav")):
+        word, speaker = audio.name.split("_")[:2]
+        yield audio.name.partition(".")[0], audio, word, speaker
+
+
+def asterisk(folder: Path) -> Iterator[Row]:
+    """Telephone prompts of up to three words, from Debian's asterisk-core-sounds-en and -en-wav; `folder` is /usr/share."""
+    listing = gzip.decompress((folder / "doc/asterisk-core-sounds-en/core-sounds-en.txt.gz").read_bytes()).decode()
+    for name, text in re.findall(r"^([\w/-]+): ([A-Za-z ]+)\.?$", listing, re.MULTILINE):
+        if len(text.split()) <= 3 and not name.startswith("silence"):
+            yield name.replace("/", "-"), folder / f"asterisk/sounds/en/{name}.wav", text, "asterisk"
+
+
 def common_voice_1(folder: Path) -> Iterator[Row]:
     for table in sorted(folder.glob("cv-valid-*.csv")):
         with table.open(encoding="utf-8") as file:
@@ -38,7 +54,7 @@ def common_voice_1(folder: Path) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    readers = {"an4": an4, "speech-commands": speech_commands, "common-voice-1": common_voice_1}
+    readers = {f.__name__.replace("_", "-"): f for f in (an4, speech_commands, speech_commands_unknown, asterisk, common_voice_1)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", choices=readers)
     parser.add_argument("folder", type=Path)

@@ -63,6 +63,16 @@ def find_audio(paths: Iterable[Path]) -> list[Path]:
     return found
 
 
+def total_hours(paths: Iterable[Path]) -> float:
+    seconds = 0.0
+    for path in paths:
+        with open_audio(path) as audio:
+            seconds += audio.frames / audio.samplerate
+    if not seconds:
+        raise InputError("the audio files hold no samples")
+    return seconds / 3600
+
+
 def speech_span(samples: np.ndarray, margin_seconds: float) -> slice:
     """Where a clip comes within 30 dB of its loudest for 60 ms or more, so that clicks do not count."""
     frame = SAMPLE_RATE // 50

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from kwsdecode.cli import recipe
+from kwsdecode.cli import recipe, spot, testing, tuning
 from kwsdecode.errors import InputError
 
 EXTRA_FOR_MODULE = {"torch": "train", "lhotse": "train", "scipy": "train", "espeakng_loader": "synth", "transformers": "label"}
@@ -21,7 +21,7 @@ class Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     parser = Parser(prog="kwsdecode", description="Spot typed keywords in speech, and train the models that do it.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (recipe,):
+    for module in (spot, recipe, tuning, testing):
         module.add_commands(commands)
     args = parser.parse_args(arguments)
     logging.basicConfig(format="%(message)s")

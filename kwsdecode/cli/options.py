@@ -2,9 +2,14 @@
 
 import argparse
 import math
+import shlex
+import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kwsdecode.decode.spotter import Spotter
 
 Command = Callable[[argparse.Namespace], int | None]
 
@@ -24,6 +29,72 @@ def add_output(parser: argparse.ArgumentParser) -> None:
 def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, action="append", default=[], metavar="YAML", help="settings; repeatable")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="override one setting")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", type=Path, metavar="DIR", help="a model bundle (default: the bundled English model)")
+
+
+def add_aligned_speech(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("speech", type=Path, nargs="+", help="folders from `features`")
+    parser.add_argument("--alignments", type=Path, nargs="+", required=True, metavar="DIR", help="from `align`")
+    parser.add_argument("--noise", type=Path, nargs="*", default=[], metavar="DIR", help="recordings without speech")
+
+
+def add_rates(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--rates", type=positive, nargs="+", default=[1.0, 0.5], metavar="R", help="false alarms per hour to report at"
+    )
+
+
+def add_detector(parser: argparse.ArgumentParser) -> None:
+    """What make_spotter reads."""
+    add = parser.add_argument
+    add("-k", "--keyword", action="append", default=[], metavar="TEXT", help="a word or phrase; repeatable")
+    add("--keywords", type=Path, action="append", default=[], metavar="FILE", help="one keyword a line")
+    add("--false-alarms-per-hour", type=positive, default=0.5, metavar="R", help="a ceiling for each keyword (default 0.5)")
+    add("--reject", action="append", default=[], metavar="TEXT", help="a similar word that must not fire; repeatable")
+    add("--lexicon", type=Path, metavar="FILE", help="your own pronunciations: a word and its phones on each line")
+    add("--pronounce", action="append", default=[], metavar="WORD=PHONES", help="one such pronunciation; repeatable")
+    add_model(parser)
+    add_settings(parser)
+
+
+def make_spotter(args: argparse.Namespace) -> "Spotter":
+    from kwsdecode.decode.spotter import Spotter
+    from kwsdecode.lang.keyword_file import KeywordList
+    from kwsdecode.lang.lexicon import read_entries
+    from kwsdecode.settings import read_layers, require
+
+    listed = KeywordList(dict.fromkeys(args.keyword), list(args.reject))
+    for path in args.keywords:
+        listed.read(path)
+    require(bool(listed.rates), "give at least one keyword, with -k TEXT or --keywords FILE")
+    lexicon: dict[str, list[str]] = {}
+    for word, phones in read_entries(args.lexicon) if args.lexicon else ():
+        lexicon.setdefault(word, []).append(" ".join(phones))
+    for entry in args.pronounce:
+        word, equals, spoken = entry.partition("=")
+        require(bool(equals), f"--pronounce takes WORD=PHONES, such as 'nginx=EH N JH IH N EH K S', not {entry!r}")
+        lexicon.setdefault(word, []).append(spoken)
+    return Spotter(
+        listed.rates,
+        args.false_alarms_per_hour,
+        model=args.model,
+        lexicon=lexicon,
+        reject=listed.rejected,
+        settings=read_layers(args.config, args.set),
+    )
+
+
+def describe_spotter(spotter: "Spotter") -> dict[str, Any]:
+    """All but the model that decides its detections, for a stage's stamp."""
+    keywords = [(keyword.text, keyword.spellings) for keyword in spotter.keywords + spotter.rejected]
+    return {"keywords": keywords, "thresholds": spotter.thresholds, **vars(spotter.settings)}
+
+
+def command_line() -> str:
+    return shlex.join(["kwsdecode", *sys.argv[1:]])
 
 
 def positive(text: str) -> float:

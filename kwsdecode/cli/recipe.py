@@ -7,14 +7,30 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kwsdecode.cli.options import add_command, add_output, add_settings, count, share
+from kwsdecode.cli.options import add_command, add_model, add_output, add_settings, count, share
+from kwsdecode.errors import InputError
+from kwsdecode.settings import load_settings, require
 from kwsdecode.stage import run_stage
+from kwsdecode.storage import read_text
 
-LM_FILE, FILLER_FILE, ALIGNMENTS_FILE = "phone_lm.npz", "filler_lm.npz", "alignments.jsonl"
+LM_FILE, FILLER_FILE = "phone_lm.npz", "filler_lm.npz"
 log = logging.getLogger(__name__)
 
 
 def add_commands(commands: Any) -> None:
+    add_output(add_command(commands, download))
+
+    parser = add_command(commands, synthesise)
+    parser.add_argument("vocabulary", type=Path, help="a text file of words")
+    parser.add_argument("--utterances", type=count, default=500, metavar="N")
+    add_output(parser)
+
+    parser = add_command(commands, label)
+    parser.add_argument("audio", type=Path, nargs="+", help="clips of up to 30 seconds, or folders of them")
+    parser.add_argument("--except", dest="known", type=Path, nargs="+", default=[], metavar="TSV", help="Common Voice lists of clips to pass over")
+    parser.add_argument("--whisper", default="openai/whisper-small", metavar="NAME", help="a Hugging Face model or a folder")
+    add_output(parser)
+
     parser = add_command(commands, prepare)
     parser.add_argument("corpus", type=Path, nargs="+", help="LibriSpeech, Common Voice, a Kaldi directory or Lhotse manifests")
     parser.add_argument("--dev-share", type=share, default=0.1, metavar="SHARE", help="of speakers to hold out (default 0.1)")
@@ -40,7 +56,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--lm", type=Path, required=True, metavar="DIR", help="from `phone-lm`")
     parser.add_argument("--noise", type=Path, nargs="*", default=[], metavar="DIR", help="recordings without speech")
     parser.add_argument("--init", type=Path, metavar="WEIGHTS", help="carry on from these instead of a flat start")
-    parser.add_argument("--alignments", type=Path, metavar="DIR", help="from `align`: train on phrases cut at word edges")
+    parser.add_argument("--alignments", type=Path, nargs="*", default=[], metavar="DIR", help="from `align`: train on phrases cut at word edges")
     add_settings(parser)
 
     parser = add_command(commands, export)
@@ -52,7 +68,7 @@ def add_commands(commands: Any) -> None:
 
     parser = add_command(commands, align)
     parser.add_argument("speech", type=Path, nargs="+", help="folders from `features`")
-    parser.add_argument("--model", type=Path, metavar="DIR", help="a bundle (default: the bundled English model)")
+    add_model(parser)
     add_output(parser)
 
 
@@ -60,6 +76,49 @@ def _add_speech(parser: ArgumentParser) -> None:
     parser.add_argument("speech", type=Path, nargs="+", help="folders from `features`")
     parser.add_argument("--lang", type=Path, required=True, metavar="DIR", help="from `lang`, or a model bundle")
     add_output(parser)
+
+
+def download(args: Namespace) -> None:
+    """Fetch Mini LibriSpeech from OpenSLR."""
+
+    def build(directory: Path) -> None:
+        from lhotse.recipes import download_librispeech
+
+        try:
+            download_librispeech(directory, "mini_librispeech")
+        except OSError as error:
+            raise InputError(f"cannot download Mini LibriSpeech from openslr.org ({error}); give a corpus instead") from error
+
+    run_stage(args.output, {}, [], build)
+
+
+def synthesise(args: Namespace) -> None:
+    """Make a small corpus of synthesised English, for smoke runs."""
+
+    def build(directory: Path) -> None:
+        from kwsdecode.data.synthesis import synthesise_corpus
+
+        words = read_text(args.vocabulary).split()
+        require(bool(words), f"{args.vocabulary}: no words in this file")
+        synthesise_corpus(words, args.utterances, directory)
+
+    run_stage(args.output, {"utterances": args.utterances}, [args.vocabulary], build)
+
+
+def label(args: Namespace) -> None:
+    """Transcribe English clips with Whisper. `prepare` takes the result, and keeps the confident part."""
+
+    def build(directory: Path) -> None:
+        from kwsdecode.audio.files import find_audio
+        from kwsdecode.data.corpora import LABELS_FILE
+        from kwsdecode.data.label import label_clips
+
+        known = {field for table in args.known for field in read_text(table).split()}
+        paths = [path for path in find_audio(args.audio) if path.name not in known]
+        for done in label_clips(paths, directory / LABELS_FILE, args.whisper):
+            log.info("labelled %d of %d clips", done, len(paths))
+
+    run_stage(args.output, {"whisper": args.whisper}, [*args.audio, *args.known], build)
 
 
 def prepare(args: Namespace) -> None:
@@ -79,7 +138,6 @@ def lang(args: Namespace) -> None:
     from kwsdecode.lang.lexicon import read_entries
     from kwsdecode.lang.units import Units
     from kwsdecode.runtime import PRETRAINED
-    from kwsdecode.settings import require
 
     def build(directory: Path) -> None:
         if args.bpe:
@@ -130,7 +188,6 @@ def phone_lm(args: Namespace) -> None:
 
 def train(args: Namespace) -> None:
     """Train an acoustic model. A killed run resumes from its last checkpoint."""
-    from kwsdecode.settings import load_settings, require
     from kwsdecode.train.settings import TrainSettings
 
     settings = load_settings(TrainSettings, args.config, args.set)
@@ -154,18 +211,17 @@ def train(args: Namespace) -> None:
             same = (earlier.shape, earlier.objective.kind) == (model.shape, model.objective.kind)
             require(same, f"{args.init} has another network or objective than these settings")
             model.network = earlier.network
-        utterances = load_utterances(args.speech, units, args.alignments and args.alignments / ALIGNMENTS_FILE)
+        utterances = load_utterances(args.speech, units, args.alignments)
         with workers.joined():
             Trainer(model, lm, utterances, args.noise, settings).run(directory)
 
-    inputs = [args.lang, args.lm, *args.speech, *args.noise, *filter(None, (args.init, args.alignments))]
+    inputs = [args.lang, args.lm, *args.speech, *args.noise, *filter(None, [args.init]), *args.alignments]
     run_stage(args.output, asdict(settings), inputs, build)
 
 
 def export(args: Namespace) -> None:
     """Quantise a trained network and bundle it with its units, filler and decoder settings."""
     from kwsdecode.decode.settings import DecodeSettings
-    from kwsdecode.settings import load_settings
 
     decoding = asdict(load_settings(DecodeSettings, args.config, args.set))
 
@@ -188,7 +244,7 @@ def align(args: Namespace) -> None:
 
     def build(directory: Path) -> None:
         from kwsdecode.data.align import align_utterances
-        from kwsdecode.data.store import load_utterances
+        from kwsdecode.data.store import ALIGNMENTS_FILE, load_utterances
         from kwsdecode.runtime.bundle import Model
         from kwsdecode.storage import write_jsonl
 

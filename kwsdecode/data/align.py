@@ -9,6 +9,7 @@ import numpy as np
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.data.scenes import at_level
 from kwsdecode.data.store import Utterance
+from kwsdecode.decode.confidence import posteriors_of
 from kwsdecode.decode.tokens import best_path
 from kwsdecode.graph.numerator import numerator_graph
 from kwsdecode.lang.units import SILENCE
@@ -41,7 +42,5 @@ def align(model: Model, utterance: Utterance) -> tuple[np.ndarray, float]:
     units = (path.ilabel - 1) // model.topology.pdfs_per_unit
     spoken, starts = np.flatnonzero(units != SILENCE), np.flatnonzero(path.olabel)
     ends = spoken[np.searchsorted(spoken, [*starts[1:], len(units)]) - 1] + 1
-    odds = np.exp(outputs[spoken, -1] - outputs[spoken, -1].max(axis=1, keepdims=True))
-    aligned = odds.reshape(len(spoken), model.topology.num_units, -1)[np.arange(len(spoken)), units[spoken]]
     spans = np.minimum(np.stack([starts, ends], axis=1) * FRAME_SECONDS, len(utterance.samples) / SAMPLE_RATE)
-    return spans, float((aligned.sum(axis=1) / odds.sum(axis=1)).mean())
+    return spans, float(posteriors_of(outputs[:, -1], model.topology.num_units)[spoken, units[spoken]].mean())

@@ -14,6 +14,7 @@ from kwsdecode.audio.files import open_audio
 from kwsdecode.errors import InputError
 from kwsdecode.storage import read_jsonl, read_text
 
+LABELS_FILE = "labels.jsonl"
 LEAST_LABEL_CONFIDENCE = 0.6
 log = logging.getLogger(__name__)
 
@@ -35,8 +36,8 @@ def read_corpus(source: Path) -> CutSet:
     skipped: Counter[str] = Counter()
     if not source.exists():
         raise InputError(f"{source}: no such corpus")
-    if source.name.endswith(".labels.jsonl"):
-        cuts = list(_to_cuts(_label_rows(source, skipped), skipped))
+    if (source / LABELS_FILE).exists():
+        cuts = list(_to_cuts(_label_rows(source / LABELS_FILE, skipped), skipped))
     elif source.is_file() or any(source.glob("*supervisions*.json*")) or any(source.glob("*cuts*.json*")):
         cuts = list(_lhotse_cuts(source, skipped))
     elif (source / "wav.scp").exists():

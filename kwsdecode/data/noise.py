@@ -9,6 +9,7 @@ from scipy import fft, signal
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import find_audio, read_audio
 from kwsdecode.data.effects import change_speed, decibels, random_filter, reverberate, speech_level
+from kwsdecode.data.store import Utterance
 
 CLIP_SAMPLES = 12 * SAMPLE_RATE
 KIND_SHARES = {"recorded": 0.4, "babble": 0.2, "coloured": 0.2, "music": 0.2}
@@ -29,6 +30,11 @@ class NoiseBank:
         self._kinds = [[clip / clip.std() for clip in clips] for clips in kinds.values() if clips]
         shares = np.array([KIND_SHARES[kind] for kind, clips in kinds.items() if clips])
         self._shares = shares / shares.sum()
+
+    @classmethod
+    def for_simulation(cls, folders: Sequence[Path], utterances: Sequence[Utterance]) -> "NoiseBank":
+        """With other synthetic clips than any training run draws."""
+        return cls(folders, [u.samples for u in utterances], min(60, 1 + len(utterances) // 30), seed=[0, 0, 1])
 
     def draw(self, length: int, rng: np.random.Generator) -> np.ndarray:
         """One or two clips, looped, at a random speed and colour, with an RMS of 1."""

@@ -1,7 +1,7 @@
 """Utterances from the output of `kwsdecode features`, spelt in a model's units."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from kwsdecode.errors import InputError
 from kwsdecode.lang.units import Spelling, Units
 from kwsdecode.storage import read_jsonl
 
+ALIGNMENTS_FILE = "alignments.jsonl"
 SHORTEST_UNIT_SECONDS = 0.04  # an output frame, and room for speeding up
 log = logging.getLogger(__name__)
 
@@ -37,9 +38,9 @@ def shard_indexes(directory: Path) -> list[Path]:
     return indexes
 
 
-def load_utterances(directories: Iterable[Path], units: Units, alignments: Path | None = None) -> list[Utterance]:
+def load_utterances(directories: Iterable[Path], units: Units, alignments: Sequence[Path] = ()) -> list[Utterance]:
     """With alignments, only the utterances that have one. Ids start with the directory's name."""
-    spans = {row["id"]: row["spans"] for row in read_jsonl(alignments)} if alignments else None
+    spans = {row["id"]: row for folder in alignments for row in read_jsonl(folder / ALIGNMENTS_FILE)} if alignments else None
     spelt: dict[str, list[Spelling]] = {}
     utterances = []
     for directory in directories:
@@ -50,12 +51,14 @@ def load_utterances(directories: Iterable[Path], units: Units, alignments: Path 
                 name, words = f"{directory.name}/{row['id']}", units.words(row["text"])
                 if spans is not None and name not in spans:
                     continue
+                if spans is not None:
+                    words = spans[name]["words"]  # other units may divide the text differently
                 try:
                     spelt.update({word: units.spell(word) for word in words if word not in spelt})
                 except InputError as error:
                     skipped.append(f"{row['id']}: {error}")
                     continue
-                word_spans = None if spans is None else np.rint(np.array(spans[name]) * SAMPLE_RATE).astype(int)
+                word_spans = None if spans is None else np.rint(np.array(spans[name]["spans"]) * SAMPLE_RATE).astype(int)
                 audio = samples[row["start"] : row["end"]]
                 utterance = Utterance(name, row["speaker"], audio, words, [spelt[word] for word in words], word_spans)
                 if 0 < sum(len(word[0]) for word in utterance.spellings) * SHORTEST_UNIT_SECONDS <= utterance.seconds:

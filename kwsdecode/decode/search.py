@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kwsdecode.decode.confidence import confidence, unit_posteriors
+from kwsdecode.decode.confidence import confidence, softmax_scratch, unit_posteriors
 from kwsdecode.decode.evidence import CONTEXT_ROWS, FAR_FRAMES, POSTERIORS, UNIT, History, describe_path
 from kwsdecode.decode.settings import DecodeSettings
 from kwsdecode.decode.tokens import DEAD, Tokens, advance, begin_path, new_tokens, normalise, trace_back
@@ -22,7 +22,6 @@ from kwsdecode.graph.fst import Fst
 from kwsdecode.graph.keywords import KeywordFiller
 from kwsdecode.jit import Box, inner_kernel, kernel
 from kwsdecode.lang.units import SILENCE
-from kwsdecode.simd import LANES
 
 FRAMES_PER_UNIT, SPARE_FRAMES = 10, 40  # bound a keyword's length: 300 ms a unit, and 1.2 s more
 MOST_WAIT_FRAMES = 30  # for a better path that has not yet reached the keyword's end
@@ -30,7 +29,7 @@ LASTING_MARGIN = 1.0  # the last unit is still being spoken while the llr stays 
 
 # Frames are inclusive. Evidence rows run from `row`, for `units` and CONTEXT_ROWS more.
 HYPOTHESIS = np.dtype(
-    [(name, np.int64) for name in ("keyword", "start", "end", "row", "units")]
+    [(name, np.int64) for name in ("keyword", "start", "end", "reported", "row", "units")]
     + [("llr", np.float64), ("confidence", np.float64)]
 )
 # One for each keyword: the hypothesis that is being held, if llr > DEAD, or else the last one reported.
@@ -72,6 +71,7 @@ class Search:
         held = np.zeros(len(units), HELD)
         held["most_frames"] = FRAMES_PER_UNIT * units + SPARE_FRAMES
         ring = int(held["most_frames"].max()) + FAR_FRAMES + MOST_WAIT_FRAMES + settings.hold_frames + settings.smoothing_frames
+        self.remembered_frames = ring
         graph = graphs.keyword_graph()
         self._keywords, graph = new_tokens(graph.select(graph.target != 0), ring)  # waiting is the filler's job
         self._filler, _ = new_tokens(graphs.filler_graph(), 1)
@@ -88,7 +88,7 @@ class Search:
             path=np.zeros(ring, np.int64),
             units=np.zeros(units.max(), np.int64),
             products=np.zeros(units.max() + 1),
-            softmax=np.full((2, -(-topology.num_pdfs // LANES) * LANES), -np.inf, np.float32),
+            softmax=softmax_scratch(topology.num_pdfs),
         )
         self._history = History(*(np.zeros((ring, n), np.float32) for n in (topology.num_units, topology.num_pdfs)))
         limits = Limits(
@@ -101,6 +101,10 @@ class Search:
         )
         self._box = Box((self._filler, self._keywords, self._history, self._work, limits))
         self.reset()
+
+    @property
+    def frames(self) -> int:
+        return int(self._work.counts[FRAME])
 
     def reset(self) -> None:
         self._work.counts[:] = self._filler.count[:] = self._keywords.count[:] = 0
@@ -196,7 +200,7 @@ def _report(keywords: Tokens, history: History, work: Workspace, smoothing: int,
     for n in range(len(units)):
         units[n] = rows[n, UNIT]
     found.keyword, found.start, found.end, found.llr = keyword, held.start, held.end, held.llr
-    found.row, found.units = work.counts[ROWS], len(units)
+    found.reported, found.row, found.units = now, work.counts[ROWS], len(units)
     last = min(held.end + smoothing - 1, now)  # a smoothed posterior peaks late
     found.confidence = confidence(history.posteriors, units, held.start, last, smoothing, work.products)
     work.counts[FOUND] += 1

@@ -8,6 +8,10 @@ from kwsdecode.settings import require
 
 @dataclass(frozen=True)
 class DecodeSettings:
+    # sum = llr + confidence_weight * ln(confidence)
+    score: Literal["llr", "confidence", "sum", "verifier"] = "sum"
+    confidence_weight: float = 2.0
+    least_word_confidence: float = 0.02  # of each word of a phrase
     backend: Literal["kaldifst", "k2"] = "kaldifst"
     filler_scale: float = 1.0  # of the filler's LM costs
     filler_beam: float = 8.0
@@ -18,7 +22,7 @@ class DecodeSettings:
     smoothing_frames: int = 2
 
     def __post_init__(self) -> None:
-        for name in ("filler_beam", "keyword_beam"):
+        for name in ("filler_beam", "keyword_beam", "confidence_weight"):
             require(getattr(self, name) > 0, f"setting '{name}' must be positive")
         for name in ("hold_frames", "most_unit_frames", "smoothing_frames"):
             require(1 <= getattr(self, name) <= 100, f"setting '{name}' must be from 1 to 100")

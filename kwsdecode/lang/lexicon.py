@@ -3,7 +3,7 @@
 import gzip
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from kwsdecode.errors import InputError
@@ -12,6 +12,7 @@ from kwsdecode.storage import read_text
 
 Pronunciation = tuple[str, ...]
 Entry = tuple[str, Pronunciation]
+LexiconSource = str | Path | Mapping[str, str | Iterable[str]]
 
 
 class Lexicon:
@@ -65,6 +66,13 @@ def read_entries(path: Path) -> list[Entry]:
     if not entries:
         raise InputError(f"{path}: no pronunciations in this file")
     return entries
+
+
+def own_entries(source: LexiconSource) -> list[Entry]:
+    """From a file, or a mapping from words to one or several strings of phones."""
+    if not isinstance(source, Mapping):
+        return read_entries(Path(source))
+    return [(word, parse_phones(way)) for word, ways in source.items() for way in ([ways] if isinstance(ways, str) else ways)]
 
 
 def headword(spelling: str) -> str:

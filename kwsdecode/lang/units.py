@@ -58,6 +58,9 @@ class Units(ABC):
             raise InputError(f"this model cannot pronounce '{word}'; respell it, or give its pronunciation in a lexicon")
         return list(dict.fromkeys(spellings))
 
+    def is_guessed(self, word: str) -> bool:
+        return False
+
     def _to_ids(self, word: str, names: Iterable[str]) -> Spelling:
         try:
             ids = tuple(self._ids[name if name in self._ids else name.upper()] for name in names)
@@ -89,6 +92,9 @@ class PhoneUnits(Units):
     @cached_property
     def _english(self) -> bool:
         return bool(self.lexicon.lookup("thousand"))
+
+    def is_guessed(self, word: str) -> bool:
+        return not (word in self._own or self.lexicon.lookup(word) or self.lexicon.lookup(strip_accents(word)))
 
     def _split(self, text: str) -> list[str]:
         return split_words(text, self._english)

@@ -4,7 +4,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,12 @@ from kwsdecode.runtime import PRETRAINED, SUBSAMPLING
 from kwsdecode.runtime.layers import MOST_TAPS, Layer, PackedLayers, pack_layers
 from kwsdecode.runtime.stream import FRAME_SAMPLES, NetworkStream
 from kwsdecode.runtime.int8 import BLOCK_FRAMES
-from kwsdecode.storage import read_text, write_json
+from kwsdecode.storage import read_text, write_json, write_text
 
 FORMAT_VERSION = 1
 HEADER_FILE, NETWORK_FILE, FILLER_FILE = "model.json", "network.npz", "filler_lm.npz"
+WORDS_FILE = "common_words.txt"
+VERIFIER = "verifier."  # begins the names of its arrays in the network file
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class Model:
     layers: Sequence[Layer]
     filler: PhoneLm
     decoding: dict[str, Any]  # the decoder settings that suit this model
+    verifier: dict[str, np.ndarray] = field(default_factory=dict)
+    calibration: dict[str, Any] = field(default_factory=dict)
+    common_words: Sequence[str] = ()  # of its training text, most frequent first
 
     @classmethod
     def load(cls, directory: str | Path | None = None) -> "Model":
@@ -61,8 +66,10 @@ class Model:
                 Layer(tuple(layer["offsets"]), layer["activated"], layer["skip"], arrays[f"weights{n}"], arrays[f"floats{n}"])
                 for n, layer in enumerate(header["layers"])
             ]
+            verifier = {name.removeprefix(VERIFIER): arrays[name] for name in arrays if name.startswith(VERIFIER)}
         topology = Topology(header["topology"], len(units.names))
-        model = cls(units, topology, layers, PhoneLm.load(directory / FILLER_FILE), header["decoding"])
+        filler, words = PhoneLm.load(directory / FILLER_FILE), read_text(directory / WORDS_FILE).split()
+        model = cls(units, topology, layers, filler, header["decoding"], verifier, header["calibration"], words)
         model._check_shapes()
         return model
 
@@ -79,11 +86,13 @@ class Model:
     def save(self, directory: Path) -> None:
         self.units.copy_to(directory)
         self.filler.save(directory / FILLER_FILE)
-        arrays = {f"weights{n}": layer.weights for n, layer in enumerate(self.layers)}
+        arrays: dict[str, Any] = {f"weights{n}": layer.weights for n, layer in enumerate(self.layers)}
         arrays |= {f"floats{n}": layer.floats for n, layer in enumerate(self.layers)}
-        np.savez(directory / NETWORK_FILE, allow_pickle=False, **arrays)
+        arrays |= {VERIFIER + name: weights for name, weights in self.verifier.items()}
+        write_text(directory / WORDS_FILE, "".join(f"{word}\n" for word in self.common_words))
+        np.savez(directory / NETWORK_FILE, **arrays)
         layers = [{"offsets": layer.offsets, "activated": layer.activated, "skip": layer.skip} for layer in self.layers]
-        header = {"topology": self.topology.kind, "decoding": self.decoding, "layers": layers}
+        header = {"topology": self.topology.kind, "decoding": self.decoding, "calibration": self.calibration, "layers": layers}
         write_json(directory / HEADER_FILE, {"format_version": FORMAT_VERSION, **header})
 
     @cached_property

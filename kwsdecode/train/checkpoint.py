@@ -4,6 +4,7 @@ import json
 import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -52,9 +53,9 @@ class TrainedModel:
 
     def save(self, path: Path) -> None:
         header = {"network": asdict(self.shape), "objective": asdict(self.objective), "units": self.unit_names}
-        arrays = {name: tensor.cpu().numpy() for name, tensor in self.network.state_dict().items()}
+        arrays: dict[str, Any] = {name: tensor.cpu().numpy() for name, tensor in self.network.state_dict().items()}
         # Half precision is finer than the bf16 that training computes in, and halves what git keeps.
         arrays |= {name: array.astype(np.float16) for name, array in arrays.items() if array.ndim == 2}
         arrays["header"] = np.array(json.dumps({"format_version": FORMAT_VERSION, **header}))
         with replacing(path) as temporary:
-            np.savez_compressed(temporary, allow_pickle=False, **arrays)
+            np.savez_compressed(temporary, **arrays)

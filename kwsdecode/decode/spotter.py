@@ -1,0 +1,180 @@
+"""The public detector."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soxr
+
+from kwsdecode.audio import SAMPLE_RATE
+from kwsdecode.audio.fbank import INT16_SCALE
+from kwsdecode.audio.files import read_blocks
+from kwsdecode.decode.calibration import Calibration
+from kwsdecode.decode.decoder import Batch, Decoder
+from kwsdecode.decode.guards import REJECT_WAIT_FRAMES, is_explained_by, weakest_word
+from kwsdecode.decode.samples import checked_samples
+from kwsdecode.decode.settings import DecodeSettings
+from kwsdecode.errors import InputError
+from kwsdecode.lang.keyword import Keyword
+from kwsdecode.lang.lexicon import LexiconSource, own_entries
+from kwsdecode.lang.units import Units
+from kwsdecode.runtime.bundle import Model
+from kwsdecode.settings import from_dict, require
+
+MOST_KEYWORDS = 10_000
+SAMPLE_RATES = (8000, 384_000)
+
+
+@dataclass(frozen=True)
+class Detection:
+    keyword: str  # as typed
+    start: float  # seconds since the stream began
+    end: float
+    score: float  # -log10 of the false alarms per hour that are expected to score as high
+    llr: float  # log likelihood ratio against the filler
+    confidence: float  # geometric mean of the smoothed posteriors, from 0 to 1
+
+
+class Spotter:
+    """Finds typed keywords in a stream of audio. One Spotter follows one stream, on one thread at a time.
+
+    keywords: texts, or a mapping from each text to its own false-alarm rate (None for the common one).
+    false_alarms_per_hour: a ceiling for each keyword, per hour of speech.
+    model: a bundle's folder or a loaded Model; by default the bundled English one.
+    lexicon: a file, or a mapping such as {"nginx": "EH N JH IH N EH K S"}, whose pronunciations replace the model's.
+    reject: words that sound like a keyword but must not fire it. They delay detections by half a second.
+    settings: decoder settings to override, by name.
+    """
+
+    def __init__(
+        self,
+        keywords: Iterable[str] | Mapping[str, float | None],
+        false_alarms_per_hour: float = 0.5,
+        sample_rate: int = SAMPLE_RATE,
+        *,
+        model: Model | str | Path | None = None,
+        lexicon: LexiconSource | None = None,
+        reject: Iterable[str] = (),
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        rates = dict(keywords) if isinstance(keywords, Mapping) else dict.fromkeys(_as_list(keywords))
+        rejected = _as_list(reject)
+        require(bool(rates), "no keywords were given")
+        require(len(rates) + len(rejected) <= MOST_KEYWORDS, f"there are more than {MOST_KEYWORDS} keywords")
+        in_range = isinstance(sample_rate, Real) and SAMPLE_RATES[0] <= sample_rate <= SAMPLE_RATES[1]
+        require(in_range, f"sample_rate must be from {SAMPLE_RATES[0]} to {SAMPLE_RATES[1]} Hz, not {sample_rate!r}")
+        thresholds = [score_threshold(false_alarms_per_hour if rate is None else rate) for rate in rates.values()]
+
+        self.model = model if isinstance(model, Model) else Model.load(model)
+        self.settings = from_dict(DecodeSettings, self.model.decoding | dict(settings or {}))
+        self.units = units = Units.load(self.model.units.directory, own_entries(lexicon)) if lexicon else self.model.units
+        self.keywords = [Keyword.from_text(text, units) for text in rates]
+        self.rejected = rivals = [Keyword.from_text(text, units) for text in rejected]
+        for clash in {k.words for k in rivals} & {k.words for k in self.keywords}:
+            raise InputError(f"'{' '.join(clash)}' is both a keyword and a word to reject")
+        self._decoder = Decoder(self.model, self.keywords + rivals, self.settings)
+        self._wait_frames = REJECT_WAIT_FRAMES if rivals else 0
+
+        self.calibration = Calibration.of(self.model, self.settings.score)
+        self._offsets = np.array([self.calibration.offset(keyword, self.model.filler) for keyword in self.keywords])
+        self._least_raw_scores = np.full(len(self.keywords) + len(rivals), -np.inf)
+        self.set_thresholds(thresholds)
+        self._sample_rate = sample_rate
+        self._resampler = soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1) if sample_rate != SAMPLE_RATE else None
+        self.reset()
+
+    def set_thresholds(self, thresholds: Sequence[float]) -> None:
+        """The least score to report, for each keyword. This may change in the middle of a stream."""
+        self.thresholds = list(thresholds)
+        self._least_raw_scores[: len(self.keywords)] = self._offsets + self.calibration.margin(np.array(thresholds))
+
+    def process(self, chunk: np.ndarray) -> list[Detection]:
+        """Take the next samples, int16 or float in [-1, 1], of any length. Returns the detections that they settle."""
+        chunk = checked_samples(chunk)
+        if self._resampler:
+            chunk = self._resampler.resample_chunk(chunk / np.float32(INT16_SCALE) if chunk.dtype.kind == "i" else chunk)
+        return self._feed(chunk)
+
+    def flush(self) -> list[Detection]:
+        """End the stream and return the detections still pending. Later audio starts afresh, but the clock runs on."""
+        found = self._feed(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)) if self._resampler else []
+        for batch in self._decoder.finish():
+            self._collect(batch)
+        found += self._release(math.inf)
+        elapsed = self._origin_seconds + self._samples / SAMPLE_RATE
+        self.reset()
+        self._origin_seconds = elapsed
+        return found
+
+    def reset(self) -> None:
+        """Forget all audio, and start the clock again."""
+        self._decoder.reset()
+        if self._resampler:
+            self._resampler.clear()
+        self._origin_seconds, self._samples = 0.0, 0
+        self._waiting: list[tuple[np.void, float]] = []
+        self._rivals: list[np.void] = []
+
+    def process_file(self, path: str | Path) -> list[Detection]:
+        """Reset, then spot keywords in a whole file of any rate and channel count, in constant memory."""
+        self.reset()
+        found = []
+        for block in read_blocks(Path(path)):
+            try:
+                found += self._feed(checked_samples(block))
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from error
+        found += self.flush()
+        self.reset()
+        return sorted(found, key=lambda detection: detection.start)
+
+    def _feed(self, samples: np.ndarray) -> list[Detection]:
+        self._samples += len(samples)
+        found = []
+        for batch in self._decoder.feed(samples):
+            self._collect(batch)
+            found += self._release(batch.hypotheses["reported"][-1])  # now, so that a long chunk leaves no long queue
+        return found + self._release(self._decoder.frames) if self._waiting else found
+
+    def _collect(self, batch: Batch) -> None:
+        """The threshold comes last, so a stricter rate gives a subset of a looser one's detections."""
+        for n in np.flatnonzero(batch.raw_scores >= self._least_raw_scores[batch.hypotheses["keyword"]]):
+            hypothesis = batch.hypotheses[n].copy()
+            if hypothesis["keyword"] >= len(self.keywords):
+                self._rivals.append(hypothesis)
+                continue
+            words = self.keywords[hypothesis["keyword"]].spellings
+            rows = batch.evidence[hypothesis["row"] :][: hypothesis["units"]]
+            if len(words) == 1 or weakest_word(rows, words) >= self.settings.least_word_confidence:
+                self._waiting.append((hypothesis, batch.raw_scores[n]))
+
+    def _release(self, frames: float) -> list[Detection]:
+        due = sum(hypothesis["reported"] + self._wait_frames < frames for hypothesis, _ in self._waiting)
+        ready, self._waiting = self._waiting[:due], self._waiting[due:]
+        found = [self._detection(h, raw) for h, raw in ready if not any(is_explained_by(h, r) for r in self._rivals)]
+        oldest = frames - self._wait_frames - self._decoder.remembered_frames
+        self._rivals = [rival for rival in self._rivals if rival["end"] >= oldest]
+        return found
+
+    def _detection(self, hypothesis: np.void, raw_score: float) -> Detection:
+        seconds = (self._decoder.seconds(int(frame)) for frame in (hypothesis["start"], hypothesis["end"] + 1))
+        start, end = (round(self._origin_seconds + min(max(s, 0), self._samples / SAMPLE_RATE), 3) for s in seconds)
+        score = self.calibration.score(raw_score - self._offsets[hypothesis["keyword"]])
+        text = self.keywords[hypothesis["keyword"]].text
+        return Detection(text, start, end, float(score), float(hypothesis["llr"]), float(hypothesis["confidence"]))
+
+
+def score_threshold(false_alarms_per_hour: float) -> float:
+    valid = isinstance(false_alarms_per_hour, Real) and 0 < false_alarms_per_hour < math.inf
+    require(valid, f"false alarms per hour must be a number above 0, not {false_alarms_per_hour!r}")
+    return -math.log10(false_alarms_per_hour)
+
+
+def _as_list(texts: Iterable[str]) -> list[str]:
+    listed = [texts] if isinstance(texts, str) else list(texts)
+    require(all(isinstance(text, str) for text in listed), "keywords must be strings")
+    return listed

@@ -1,0 +1,1 @@
+"""Detections against references: false rejects at given false-alarm rates, tables and DET plots."""

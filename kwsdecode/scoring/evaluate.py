@@ -1,0 +1,84 @@
+"""Score a detector on a user's own clips, and save its errors to listen to."""
+
+import logging
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from kwsdecode.audio.files import find_audio, open_audio, total_hours
+from kwsdecode.decode.spotter import Detection, Spotter
+from kwsdecode.errors import InputError
+from kwsdecode.scoring.det import Trials
+from kwsdecode.scoring.report import write_report
+from kwsdecode.storage import write_jsonl
+
+CLIP_MARGIN_SECONDS = 1.0
+MOST_CLIPS = 200  # of each kind of error, for each keyword
+log = logging.getLogger(__name__)
+
+
+def evaluate(spotter: Spotter, positives: Path, negatives: Path, rates: Sequence[float], command: str, directory: Path) -> None:
+    """Each positive clip holds its keyword, and no negative holds any. Errors are those at the spotter's thresholds."""
+    thresholds = dict(zip((keyword.text for keyword in spotter.keywords), spotter.thresholds, strict=True))
+    clips, negative_paths = _positive_clips(spotter, positives), find_audio([negatives])
+    for path in set(negative_paths) & {path for paths in clips.values() for path in paths}:
+        raise InputError(f"{path} is among both the positives and the negatives")
+    hours = total_hours(negative_paths)
+    spotter.set_thresholds([-np.inf] * len(thresholds))
+    alarms: dict[str, list[tuple[Path, Detection]]] = {text: [] for text in thresholds}
+    for path in negative_paths:
+        for detection in spotter.process_file(path):
+            alarms[detection.keyword].append((path, detection))
+    results, errors, lines = [], [], []
+    for number, (text, threshold) in enumerate(thresholds.items(), 1):
+        scores = {p: max((d.score for d in spotter.process_file(p) if d.keyword == text), default=-np.inf) for p in clips[text]}
+        results.append(Trials(text, np.array([*scores.values()]), np.array([d.score for _, d in alarms[text]]), hours))
+        missed = sorted((path for path in scores if scores[path] < threshold), key=scores.__getitem__)
+        fired = sorted((pair for pair in alarms[text] if pair[1].score >= threshold), key=lambda pair: -pair[1].score)
+        prefix = f"{number}-{re.sub(r'[^a-zA-Z0-9]+', '_', text)[:40]}"
+        errors += _save_misses(text, {path: scores[path] for path in missed}, directory / "misses" / prefix)
+        errors += _save_false_alarms(fired, directory / "false_alarms" / prefix)
+        lines.append(
+            f"'{text}', set to {10**-threshold:.3g} false alarms per hour: missed {len(missed)} of {len(scores)}, "
+            f"with {len(fired)} false alarms in {hours:.2f} hours.\n"
+        )
+    write_jsonl(directory / "errors.jsonl", errors)
+    (directory / "summary.txt").write_text("".join(lines), encoding="utf-8")
+    curves = {("kwsdecode", trials.keyword): [trials] for trials in results}
+    write_report(curves | ({("kwsdecode", "all keywords"): results} if len(results) > 1 else {}), rates, command, directory)
+
+
+def _positive_clips(spotter: Spotter, folder: Path) -> dict[str, list[Path]]:
+    """With several keywords, each has a subfolder that is named after it."""
+    if len(spotter.keywords) == 1:
+        return {spotter.keywords[0].text: find_audio([folder])}
+    subfolders = {tuple(spotter.model.units.words(path.name)): path for path in folder.glob("*/")}
+    for keyword in spotter.keywords:
+        if keyword.words not in subfolders:
+            raise InputError(f"{folder}: with several keywords each needs a subfolder, and there is none named '{keyword.text}'")
+    return {keyword.text: find_audio([subfolders[keyword.words]]) for keyword in spotter.keywords}
+
+
+def _save_misses(keyword: str, scores: Mapping[Path, float], folder: Path) -> list[dict]:
+    folder.mkdir(parents=True, exist_ok=True)
+    for rank, path in enumerate(list(scores)[:MOST_CLIPS], 1):
+        shutil.copyfile(path, folder / f"{rank:03d}-{path.name}")
+    return [
+        {"error": "miss", "keyword": keyword, "file": str(path), "score": score if np.isfinite(score) else None}
+        for path, score in scores.items()
+    ]
+
+
+def _save_false_alarms(alarms: Sequence[tuple[Path, Detection]], folder: Path) -> list[dict]:
+    folder.mkdir(parents=True, exist_ok=True)
+    for rank, (path, detection) in enumerate(alarms[:MOST_CLIPS], 1):
+        with open_audio(path) as audio:
+            start = max(0, detection.start - CLIP_MARGIN_SECONDS)
+            audio.seek(int(start * audio.samplerate))
+            samples = audio.read(int((detection.end + CLIP_MARGIN_SECONDS - start) * audio.samplerate))
+        soundfile.write(folder / f"{rank:03d}-{path.stem}-{detection.start:.1f}s.wav", samples.clip(-1, 1), audio.samplerate)
+    return [{"error": "false alarm", "file": str(path), **vars(detection)} for path, detection in alarms]

@@ -1,0 +1,68 @@
+"""results.json, its table, and DET plots."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kwsdecode.scoring.det import Trials, mean_miss_percent, measure
+from kwsdecode.storage import replacing, write_json, write_text
+
+
+def result_row(system: str, test_set: str, metrics: Mapping[str, Any], command: str) -> dict[str, Any]:
+    return {"system": system, "test_set": test_set, "metrics": dict(metrics), "command": command}
+
+
+def write_report(curves: Mapping[tuple[str, str], Sequence[Trials]], rates: Sequence[float], command: str, directory: Path) -> None:
+    """For each (system, test set): results.json, table.md, keywords.md with a row for each keyword, and det.png."""
+    rows = [result_row(*names, measure(keywords, rates), command) for names, keywords in curves.items()]
+    by_keyword = [
+        result_row(system, f"{test_set}: {keyword.keyword}", measure([keyword], rates), command)
+        for (system, test_set), keywords in curves.items()
+        for keyword in keywords
+    ]
+    write_json(directory / "results.json", {"rows": rows})
+    write_json(directory / "keywords.json", {"rows": by_keyword})
+    write_text(directory / "table.md", format_table(rows))
+    write_text(directory / "keywords.md", format_table(by_keyword))
+    plot_det({", ".join(names): keywords for names, keywords in curves.items()}, directory / "det.png")
+
+
+def format_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Markdown that also reads well in a terminal, with each note once below it."""
+    names = dict.fromkeys(name for row in rows for name in row["metrics"])
+    columns = [name for name in names if name != "notes" and not name.endswith(" interval")]
+    cells = [["system", "test set", *columns]]
+    cells += [[row["system"], row["test_set"], *(_cell(row["metrics"], name) for name in columns)] for row in rows]
+    cells = [[cell.replace("|", "\\|").replace("<", "\\<") for cell in line] for line in cells]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    lines = ["| " + " | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)) + " |" for line in cells]
+    notes = dict.fromkeys(note for row in rows for note in row["metrics"].get("notes", ()))
+    return "\n".join(lines + [f"\nNote: {note}." for note in notes]) + "\n"
+
+
+def _cell(metrics: Mapping[str, Any], name: str) -> str:
+    value = metrics.get(name, "")
+    if isinstance(value, float):
+        value = f"{value:.1f}" if "miss" in name or value >= 10 else f"{value:.2f}"
+    return "{} ({:.1f}-{:.1f})".format(value, *metrics[f"{name} interval"]) if f"{name} interval" in metrics else str(value)
+
+
+def plot_det(curves: Mapping[str, Sequence[Trials]], path: Path) -> None:
+    from matplotlib.figure import Figure  # slow to import
+
+    figure = Figure(figsize=(7.5, 5), layout="constrained")
+    axes = figure.subplots()
+    lines = []
+    for index, keywords in enumerate(curves.values()):
+        lowest = 0.5 / max(keyword.hours for keyword in keywords)  # below one false alarm the curve is flat
+        rates = np.geomspace(lowest, max(20, 50 * lowest), 200)
+        lines += axes.step(rates, mean_miss_percent(keywords, rates), linestyle=("-", "--", ":")[index // 10 % 3], where="post")
+    axes.set(xscale="log", ylim=(0, None), xlabel="False alarms per hour, for each keyword", ylabel="False rejects (%)")
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.grid(which="both", alpha=0.3)
+    axes.legend(lines, [label.replace("$", r"\$") for label in curves], fontsize="small")
+    with replacing(path) as temporary:
+        figure.savefig(temporary, dpi=110)
