@@ -1,0 +1,7 @@
+# The second part of the bundled model's training, which adds the speech that Whisper labelled.
+steps: 9000
+batch_seconds: 320
+easy_steps: 0
+decay_share: 0.75
+seed: 1
+augment: {noise_clips: 250}

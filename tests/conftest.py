@@ -1,0 +1,71 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kwsdecode import Model
+from kwsdecode.audio.files import read_audio
+
+ROOT = Path(__file__).parent.parent
+DEMO = ROOT / "demo/prompts.flac"
+
+
+@pytest.fixture(scope="session")
+def model():
+    return Model.load()
+
+
+@pytest.fixture(scope="session")
+def speech():
+    """Real speech that no model was trained on, as int16. demo/README.md has its words."""
+    return (read_audio(DEMO) * 32768).astype(np.int16)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not (folder / "corpora/mini").is_dir():
+        pytest.skip("needs ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def oracles():
+    if "KWSDECODE_ORACLES" not in os.environ:
+        pytest.skip("needs k2, Kaldi and pykaldi: run .ci/oracles.sh DIR and set KWSDECODE_ORACLES=DIR")
+    return Path(os.environ["KWSDECODE_ORACLES"])
+
+
+@pytest.fixture
+def run(capsys):
+    """Run the command line in this process. Returns its status, output and error text."""
+    from kwsdecode.cli import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        code = stopped.value.code
+        return (1, out, f"{err}{code}\n") if isinstance(code, str) else (code, out, err)
+
+    return run
+
+
+def spot(spotter, samples, chunk_sizes=None):
+    spotter.reset()
+    chunks = [samples] if chunk_sizes is None else np.split(samples, np.cumsum(chunk_sizes))
+    return [detection for chunk in chunks for detection in spotter.process(chunk)] + spotter.flush()
+
+
+def random_lm(rng, num_units, order):
+    from kwsdecode.graph.phone_lm import estimate_phone_lm
+
+    sequences = [[*rng.integers(1, num_units, rng.integers(2, 9)).tolist(), 0] for _ in range(150)]
+    return estimate_phone_lm(sequences, num_units, order)
+
+
+def random_words(rng, num_units, count):
+    """Each has one or two pronunciations."""
+    spell = lambda: tuple(rng.integers(1, num_units, rng.integers(1, 4)).tolist())  # noqa: E731
+    return [list(dict.fromkeys(spell() for _ in range(rng.integers(1, 3)))) for _ in range(count)]
