@@ -1,8 +1,8 @@
 """Sixteen-lane vectors for Numba kernels.
 
-Numba's own vectoriser gives up on short inner loops, so kernels say what they mean with these. All but the
-int8 dot product are plain LLVM vector code, which compiles for any CPU. Offsets count elements from the start of a
-C-contiguous array, and nothing is bounds-checked.
+Numba's own vectoriser gives up on short inner loops, so kernels say what they mean with these. They are plain
+LLVM vector code, which compiles for any CPU. Offsets count elements from the start of a C-contiguous array, and
+nothing is bounds-checked.
 """
 
 import operator
@@ -89,6 +89,44 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
         builder.store(args[2], address(context, builder, array, args[0], args[1], FLOATS), align=4)
 
     return (types.void(array, types.intp, vector), generate) if array.dtype == types.float32 else None
+
+
+@intrinsic
+def store_bytes(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Store a vector of values from 0 up to 256, rounded down, in a uint8 array."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        narrow = builder.trunc(builder.fptosi(args[2], INTS), ir.VectorType(ir.IntType(8), LANES))
+        builder.store(narrow, address(context, builder, array, args[0], args[1], narrow.type), align=1)
+
+    return types.void(array, types.intp, value), generate
+
+
+@intrinsic
+def gather(_: Any, table: Any, indices: Any, offset: Any) -> Any:
+    """table[indices[offset : offset + 16]], for int32 indices."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        picked = ir.Constant(FLOATS, None)
+        for lane in range(LANES):  # plain loads are faster than the gather instruction on many CPUs
+            at = builder.add(args[2], args[2].type(lane))
+            index = builder.zext(builder.load(address(context, builder, indices, args[1], at, I32)), at.type)
+            value = builder.load(address(context, builder, table, args[0], index, ir.FloatType()))
+            picked = builder.insert_element(picked, value, I32(lane))
+        return picked
+
+    return (vector(table, indices, types.intp), generate) if (table.dtype, indices.dtype) == (types.float32, types.int32) else None
+
+
+@intrinsic
+def if_greater(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    """For each lane, `then if left > right else otherwise`. Any may be a scalar."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b, *choices = (_as_vector(context, builder, *pair) for pair in zip(signature.args, args, strict=True))
+        return builder.select(builder.fcmp_ordered(">", a, b), *choices)
+
+    return vector(left, right, then, otherwise), generate
 
 
 def _lanewise(emit: Callable[[Any, Any, Any], Any]) -> Any:

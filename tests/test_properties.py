@@ -67,8 +67,7 @@ def test_memory_and_work_do_not_grow_with_the_stream(model, speech, reject):
     def listen(repeats):
         for _ in range(repeats):
             found = spotter.process(samples)
-        search = spotter._decoder._search
-        live = search._keywords.count[0], search._filler.count[0], len(spotter._waiting), len(spotter._rivals)
+        live = np.isfinite(spotter._decoder._search._filler.score).sum(), len(spotter._waiting), len(spotter._rivals)
         return [(d.keyword, round(d.score, 3)) for d in found], live
 
     early = listen(3)

@@ -13,7 +13,7 @@ from kwsdecode.lang.keyword import Keyword
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.settings import from_dict
 
-UNCALIBRATED_OFFSETS = {"llr": 11.0, "sum": 9.0, "confidence": -1.5, "verifier": 1.0}
+UNCALIBRATED_OFFSETS = {"llr": 11.0, "sum": 5.0, "confidence": -4.0, "verifier": 1.0}
 LENGTH_KNEES = (3, 4, 5, 6, 8, 10, 13)
 SURPRISE_KNEES = (6, 9, 12, 16, 20, 26, 34)
 

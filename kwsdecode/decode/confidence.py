@@ -48,9 +48,10 @@ def confidence(posteriors: np.ndarray, units: np.ndarray, first: int, last: int,
     for i in range(len(units)):
         best[i + 1] = 0
     for t in range(first, last + 1):
+        row = t % len(posteriors)
         for i in range(len(units) - 1, -1, -1):  # backwards, so that one frame serves one unit
             smoothed = 0.0  # s_i(t): the mean posterior of unit i over the frames that end at t
-            for frame in range(t - smoothing + 1, t + 1):
-                smoothed += posteriors[frame % len(posteriors), units[i]] / smoothing
+            for earlier in range(smoothing):
+                smoothed += posteriors[row - earlier, units[i]] * (1 / smoothing)  # a negative row wraps round
             best[i + 1] = max(best[i + 1], best[i] * smoothed)
     return best[len(units)] ** (1 / len(units))

@@ -35,7 +35,7 @@ class Decoder:
         self._model, self._settings = model, settings
         self._network = NetworkStream(model.packed)
         self._search = Search(keyword_filler(model, keywords, settings), settings)
-        self.remembered_frames = self._search.remembered_frames  # no hypothesis starts longer before its report
+        self.remembered_frames = self._search.remembered_frames
 
     @property
     def frames(self) -> int:

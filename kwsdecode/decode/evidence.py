@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kwsdecode.decode.chains import Chains
 from kwsdecode.jit import inner_kernel
 from kwsdecode.lang.units import SILENCE
 
@@ -19,35 +20,36 @@ class History(NamedTuple):
 
     posteriors: np.ndarray  # [frames, units]
     gains: np.ndarray  # [frames, pdfs]: log-likelihood, less what the filler's best path gained on that frame
+    pdfs_per_unit: int
 
 
 @inner_kernel
-def describe_path(history: History, arcs: np.ndarray, path: np.ndarray, start: int, now: int, rows: np.ndarray) -> int:
-    """Fill a row for each unit of the path and CONTEXT_ROWS more. Returns the number of units."""
+def describe_path(
+    history: History, chains: Chains, slots: np.ndarray, starts: np.ndarray, end: int, now: int, rows: np.ndarray
+) -> None:
+    """Fill a row for each unit of the path through `slots`, which ends before frame `end`, and CONTEXT_ROWS more."""
     ring, num_units = history.posteriors.shape
-    pdfs_per_unit = history.gains.shape[1] // num_units
-    count = 0
-    for n in range(len(path)):
-        arc, frame = arcs[path[n]], start + n
-        unit, gain = arc.pdf // pdfs_per_unit, history.gains[frame % ring, arc.pdf]
-        if unit != SILENCE and arc.source != arc.target:
+    start, count = starts[0], 0
+    for n in range(len(slots)):
+        unit = chains.entering_pdf[slots[n]] // history.pdfs_per_unit
+        if unit != SILENCE:  # a pause counts towards the unit before it
             _begin_row(rows[count], unit)
-            rows[count, WORST_GAIN] = gain
+            rows[count, WORST_GAIN] = np.inf
             count += 1
         row = rows[count - 1]
-        row[GAIN] += gain
-        row[WORST_GAIN] = min(row[WORST_GAIN], gain)
-        if unit == SILENCE:
-            row[PAUSE_FRAMES] += 1
-        else:
-            _add_frame(row, history.posteriors[frame % ring], unit)
-    end = start + len(path)
+        for frame in range(starts[n], starts[n + 1] if n + 1 < len(slots) else end):
+            gain = history.gains[frame % ring, (chains.entering_pdf if frame == starts[n] else chains.staying_pdf)[slots[n]]]
+            row[GAIN] += gain
+            row[WORST_GAIN] = min(row[WORST_GAIN], gain)
+            if unit == SILENCE:
+                row[PAUSE_FRAMES] += 1
+            else:
+                _add_frame(row, history.posteriors[frame % ring], unit)
     spans = (start - FAR_FRAMES, start - NEAR_FRAMES), (start - NEAR_FRAMES, start), (end, min(end + FAR_FRAMES, now + 1))
     for n in range(CONTEXT_ROWS):
         _begin_row(rows[count + n], num_units + n)
         for frame in range(spans[n][0], spans[n][1]):
             _add_frame(rows[count + n], history.posteriors[frame % ring], SILENCE)
-    return count
 
 
 @inner_kernel

@@ -1,12 +1,12 @@
 """The frame-synchronous keyword-filler search.
 
 The filler runs by itself. On every frame a path leaves its best token for the keywords, and keyword paths are
-scored and pruned against the filler alone. So a token in a keyword's final state holds the log likelihood ratio
+scored and pruned against the filler alone. So a keyword's final state holds the log likelihood ratio
 
     llr = log p(audio | filler, then keyword) - log p(audio | filler)
 
-of the two best paths, and no keyword affects another. One spoken keyword gives many such tokens; the best is held
-until nothing better can follow, and is then reported once.
+of the two best paths, and no keyword affects another. One spoken keyword reaches its final state on many frames;
+the best path is held until nothing better can follow, and is then reported once.
 """
 
 from collections.abc import Iterator
@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kwsdecode.decode.chains import DEAD, NO_STATE, Chains, advance_chains, lay_out, trace
 from kwsdecode.decode.confidence import confidence, softmax_scratch, unit_posteriors
-from kwsdecode.decode.evidence import CONTEXT_ROWS, FAR_FRAMES, POSTERIORS, UNIT, History, describe_path
+from kwsdecode.decode.evidence import CONTEXT_ROWS, FAR_FRAMES, POSTERIORS, History, describe_path
 from kwsdecode.decode.settings import DecodeSettings
-from kwsdecode.decode.tokens import DEAD, Tokens, advance, begin_path, new_tokens, normalise, trace_back
-from kwsdecode.graph.fst import Fst
+from kwsdecode.decode.tokens import Tokens, advance, begin_path, new_tokens
 from kwsdecode.graph.keywords import KeywordFiller
 from kwsdecode.jit import Box, inner_kernel, kernel
 from kwsdecode.lang.units import SILENCE
@@ -32,16 +32,18 @@ HYPOTHESIS = np.dtype(
     [(name, np.int64) for name in ("keyword", "start", "end", "reported", "row", "units")]
     + [("llr", np.float64), ("confidence", np.float64)]
 )
-# One for each keyword: the hypothesis that is being held, if llr > DEAD, or else the last one reported.
+# One for each keyword: its slots, and the hypothesis that is being held or, when llr is DEAD, was last reported.
 HELD = np.dtype(
-    [(name, np.int64) for name in ("start", "end", "state", "most_frames", "outscored_at")] + [("llr", np.float64)]
+    [(name, np.int64) for name in ("first_slot", "end_slot", "most_frames", "start", "end", "slot")] + [("llr", np.float64)]
 )
+FRAME, FOUND, ROWS = range(3)
 
 
 class Limits(NamedTuple):
     filler_beam: float
     keyword_beam: float
     least_llr: float
+    least_confidence: float
     hold_frames: int
     most_unit_frames: int
     smoothing_frames: int
@@ -50,19 +52,18 @@ class Limits(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    keyword_of: np.ndarray  # for each state of the keyword graph
-    is_end: np.ndarray
+    final_slots: np.ndarray
+    final_keywords: np.ndarray
     held: np.ndarray
     found: np.ndarray
     evidence: np.ndarray
-    counts: np.ndarray  # frames so far, hypotheses in `found`, rows in `evidence`
-    path: np.ndarray
-    units: np.ndarray
+    counts: np.ndarray  # FRAME: so far; FOUND and ROWS: in use
+    # The rest hold nothing from one use to the next.
+    path_slots: np.ndarray
+    path_starts: np.ndarray
+    path_units: np.ndarray
     products: np.ndarray
     softmax: np.ndarray
-
-
-FRAME, FOUND, ROWS = range(3)
 
 
 class Search:
@@ -71,35 +72,42 @@ class Search:
         held = np.zeros(len(units), HELD)
         held["most_frames"] = FRAMES_PER_UNIT * units + SPARE_FRAMES
         ring = int(held["most_frames"].max()) + FAR_FRAMES + MOST_WAIT_FRAMES + settings.hold_frames + settings.smoothing_frames
-        self.remembered_frames = ring
+        self.remembered_frames = ring  # no hypothesis starts longer before its report
         graph = graphs.keyword_graph()
-        self._keywords, graph = new_tokens(graph.select(graph.target != 0), ring)  # waiting is the filler's job
-        self._filler, _ = new_tokens(graphs.filler_graph(), 1)
-        is_end = np.isfinite(graph.final)
-        is_end[graph.target[(graph.ilabel - 1) // topology.pdfs_per_unit == SILENCE]] = False
+        self._chains, state_of, keyword_of = lay_out(graph, topology.num_pdfs, ring)
+        edges = np.searchsorted(keyword_of, np.arange(len(units) + 1))
+        held["first_slot"], held["end_slot"] = edges[:-1], edges[1:]
+        spoken = (state_of != NO_STATE) & (self._chains.entering_pdf // topology.pdfs_per_unit != SILENCE)
+        final_slots = np.flatnonzero(spoken & np.isfinite(graph.final[state_of]))
         rows_per_frame = int((units + CONTEXT_ROWS).sum())
+        self._filler, _ = new_tokens(graphs.filler_graph(), 1)
         self._work = Workspace(
-            keyword_of=_keyword_of_states(graph),
-            is_end=is_end,
+            final_slots=final_slots.astype(np.uint32),
+            final_keywords=keyword_of[final_slots],
             held=held,
             found=np.zeros(3 * len(units) + 64, HYPOTHESIS),
-            evidence=np.zeros((3 * rows_per_frame + 1024, POSTERIORS + topology.num_units), np.float32),
+            evidence=np.zeros((2 * rows_per_frame + 1024, POSTERIORS + topology.num_units), np.float32),
             counts=np.zeros(3, np.int64),
-            path=np.zeros(ring, np.int64),
-            units=np.zeros(units.max(), np.int64),
-            products=np.zeros(units.max() + 1),
+            path_slots=np.zeros(ring, np.int64),
+            path_starts=np.zeros(ring, np.int64),
+            path_units=np.zeros(ring, np.int64),
+            products=np.zeros(ring + 1),
             softmax=softmax_scratch(topology.num_pdfs),
         )
-        self._history = History(*(np.zeros((ring, n), np.float32) for n in (topology.num_units, topology.num_pdfs)))
+        gains = np.full((ring, topology.num_pdfs + 1), DEAD)
+        self._history = History(np.zeros((ring, topology.num_units), np.float32), gains, topology.pdfs_per_unit)
         limits = Limits(
-            *(float(value) for value in (settings.filler_beam, settings.keyword_beam, settings.least_llr)),
+            float(settings.filler_beam),
+            float(settings.keyword_beam),
+            float(settings.least_llr),
+            float(settings.least_confidence),
             settings.hold_frames,
             settings.most_unit_frames,
             settings.smoothing_frames,
             (topology.heads - 1) * topology.num_pdfs,
             rows_per_frame,
         )
-        self._box = Box((self._filler, self._keywords, self._history, self._work, limits))
+        self._box = Box((self._filler, self._chains, self._history, self._work, limits))
         self.reset()
 
     @property
@@ -107,101 +115,104 @@ class Search:
         return int(self._work.counts[FRAME])
 
     def reset(self) -> None:
-        self._work.counts[:] = self._filler.count[:] = self._keywords.count[:] = 0
-        self._work.held[["start", "end", "outscored_at", "llr"]] = -1, -1, -1, DEAD
+        self._work.counts[:] = 0
+        self._work.held[["start", "end", "llr"]] = -1, -1, DEAD
+        self._chains.score[:] = self._chains.floor
         self._history.posteriors[:] = 0
         self._history.posteriors[:, SILENCE] = 1
+        begin_path(self._filler)
 
     def feed(self, outputs: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Take network outputs [frames, columns]; yield hypotheses and their evidence, valid until the next."""
-        work = self._work
         while True:
             taken, found, rows = _search_frames(self._box, outputs)
             if found:
-                yield work.found[:found], work.evidence[:rows]
+                yield self._work.found[:found], self._work.evidence[:rows]
             if taken == len(outputs):
                 return
             outputs = outputs[taken:]
 
 
-def _keyword_of_states(graph: Fst) -> np.ndarray:
-    """Carry each keyword's label from its first arcs to all of its states."""
-    keyword_of = np.full(graph.num_states, -1)
-    entering, onward = graph.select(graph.source == 0), graph.select(graph.source != 0)
-    keyword_of[entering.target] = entering.olabel - 1
-    while (keyword_of[1:] < 0).any():
-        np.maximum.at(keyword_of, onward.target, keyword_of[onward.source])
-    return keyword_of
-
-
 @kernel
 def _search_frames(box: Any, outputs: np.ndarray) -> tuple[int, int, int]:
     """Stops early when the tables of results might overflow. Returns frames taken, hypotheses and evidence rows."""
-    filler, keywords, history, work, limits = box.content
+    filler, chains, history, work, limits = box.content
     counts, taken = work.counts, 0
     counts[FOUND] = counts[ROWS] = 0
     most_found, most_rows = len(work.found) - len(work.held), len(work.evidence) - limits.rows_per_frame
     while taken < len(outputs) and counts[FOUND] <= most_found and counts[ROWS] <= most_rows:
-        _search_frame(filler, keywords, history, work, limits, outputs[taken])
+        _search_frame(filler, chains, history, work, limits, outputs[taken])
         taken += 1
     return taken, counts[FOUND], counts[ROWS]
 
 
 @inner_kernel
-def _search_frame(filler: Tokens, keywords: Tokens, history: History, work: Workspace, limits: Limits, output: np.ndarray) -> None:
+def _search_frame(filler: Tokens, chains: Chains, history: History, work: Workspace, limits: Limits, output: np.ndarray) -> None:
     now = work.counts[FRAME]
     work.counts[FRAME] += 1
-    if now == 0:
-        begin_path(filler, now)
-    best = advance(filler, now, output, DEAD, now + 1)
-    normalise(filler, best, limits.filler_beam)
-    begin_path(keywords, now)
-    advance(keywords, now, output, np.float32(best - limits.keyword_beam), limits.most_unit_frames)
-    normalise(keywords, best, limits.keyword_beam)
-
-    gains = history.gains[now % len(history.gains)]
-    for pdf in range(len(gains)):
-        gains[pdf] = output[pdf] - best
-    logits = output[limits.posteriors_at : limits.posteriors_at + len(gains)]
+    filler_gain = advance(filler, now, output, limits.filler_beam)
+    gains, num_pdfs = history.gains[now % len(history.gains)], history.gains.shape[1] - 1
+    for pdf in range(num_pdfs):
+        gains[pdf] = output[pdf] - filler_gain
+    advance_chains(chains, now, gains, limits.keyword_beam, limits.most_unit_frames)
+    logits = output[limits.posteriors_at : limits.posteriors_at + num_pdfs]
     unit_posteriors(logits, work.softmax, history.posteriors[now % len(history.gains)])
 
-    for n in range(keywords.count[0]):
-        token = keywords.live[n]
-        if token.score > limits.least_llr:
-            _consider(token, work.is_end[token.state], work.held[work.keyword_of[token.state]], now)
+    for n in range(len(work.final_slots)):
+        if chains.score[work.final_slots[n]] > limits.least_llr:
+            _consider(chains, work, work.held[work.final_keywords[n]], np.int64(work.final_slots[n]), now)
     for keyword in range(len(work.held)):
         held = work.held[keyword]
-        waited = now - held.end
-        if held.llr > DEAD and waited >= limits.hold_frames and (held.outscored_at < now or waited >= MOST_WAIT_FRAMES):
-            _report(keywords, history, work, limits.smoothing_frames, keyword, now)
+        due = held.llr > DEAD and now - held.end >= limits.hold_frames
+        if due and (now - held.end >= MOST_WAIT_FRAMES or not _is_outscored(chains, work, held, now)):
+            _report(chains, history, work, limits, keyword, now)
             held.llr = DEAD
 
 
 @inner_kernel
-def _consider(token: Any, is_end: bool, held: Any, now: int) -> None:
-    """Paths are the same event when the later starts in the first half of the earlier."""
-    same_event, holding = 2 * token.start <= held.start + held.end, held.llr > DEAD
-    if holding != same_event or now - token.start >= held.most_frames:
-        return  # an echo of what was reported, or the next event while this one is still held
-    if not is_end:
-        if holding and token.score > held.llr:  # so the held path reached its end before the speaker did
-            held.outscored_at = now
-    elif token.score > held.llr or (token.start == held.start and held.end == now - 1 and token.score > held.llr - LASTING_MARGIN):
-        held.llr = max(held.llr, token.score)
-        held.start, held.end, held.state = token.start, now, token.state
+def _is_same_event(start: int, held: Any) -> bool:
+    """Two paths are one event when the later starts in the first half of the earlier."""
+    return 2 * start <= held.start + held.end
 
 
 @inner_kernel
-def _report(keywords: Tokens, history: History, work: Workspace, smoothing: int, keyword: int, now: int) -> None:
-    held, found, rows = work.held[keyword], work.found[work.counts[FOUND]], work.evidence[work.counts[ROWS] :]
-    path = work.path[: held.end - held.start + 1]
-    trace_back(keywords, held.state, held.end, path)
-    units = work.units[: describe_path(history, keywords.arcs, path, held.start, now, rows)]
-    for n in range(len(units)):
-        units[n] = rows[n, UNIT]
-    found.keyword, found.start, found.end, found.llr = keyword, held.start, held.end, held.llr
-    found.reported, found.row, found.units = now, work.counts[ROWS], len(units)
-    last = min(held.end + smoothing - 1, now)  # a smoothed posterior peaks late
-    found.confidence = confidence(history.posteriors, units, held.start, last, smoothing, work.products)
-    work.counts[FOUND] += 1
-    work.counts[ROWS] += len(units) + CONTEXT_ROWS
+def _consider(chains: Chains, work: Workspace, held: Any, slot: int, now: int) -> None:
+    """A path has reached its keyword's end: hold it if it is the best of its event so far."""
+    llr = chains.score[slot]
+    if llr <= held.llr - LASTING_MARGIN:
+        return
+    count = trace(chains, slot, now, held.most_frames, work.path_slots, work.path_starts)
+    start = work.path_starts[max(count - 1, 0)]
+    if not count or _is_same_event(start, held) != (held.llr > DEAD):
+        return  # too long, or an echo of what was reported, or the next event while this one is still held
+    if llr > held.llr or (start == held.start and held.end == now - 1):
+        held.llr, held.start, held.end, held.slot = max(held.llr, llr), start, now, slot
+
+
+@inner_kernel
+def _is_outscored(chains: Chains, work: Workspace, held: Any, now: int) -> bool:
+    """Whether an unfinished path of the same event is ahead, so that the held one ended before the speaker did."""
+    for slot in range(held.first_slot, held.end_slot):
+        if chains.score[slot] > held.llr and chains.floor[slot] == DEAD:
+            count = trace(chains, slot, now, held.most_frames, work.path_slots, work.path_starts)
+            if count and _is_same_event(work.path_starts[count - 1], held):
+                return True
+    return False
+
+
+@inner_kernel
+def _report(chains: Chains, history: History, work: Workspace, limits: Limits, keyword: int, now: int) -> None:
+    held, found = work.held[keyword], work.found[work.counts[FOUND]]
+    count = trace(chains, held.slot, held.end, held.most_frames, work.path_slots, work.path_starts)
+    slots, starts, units = work.path_slots[:count][::-1], work.path_starts[:count][::-1], 0
+    for slot in slots:
+        work.path_units[units] = chains.entering_pdf[slot] // history.pdfs_per_unit
+        units += work.path_units[units] != SILENCE
+    last = min(held.end + limits.smoothing_frames - 1, now)  # a smoothed posterior peaks late
+    found.confidence = confidence(history.posteriors, work.path_units[:units], held.start, last, limits.smoothing_frames, work.products)
+    if found.confidence >= limits.least_confidence:
+        found.keyword, found.start, found.end, found.reported = keyword, held.start, held.end, now
+        found.llr, found.row, found.units = held.llr, work.counts[ROWS], units
+        describe_path(history, chains, slots, starts, held.end + 1, now, work.evidence[found.row :])
+        work.counts[FOUND] += 1
+        work.counts[ROWS] += units + CONTEXT_ROWS

@@ -22,17 +22,6 @@ def pack_weights(weights: np.ndarray) -> np.ndarray:
     return weights.reshape(outputs // TILE_OUTPUTS, TILE_OUTPUTS, inputs // GROUP, GROUP).transpose(0, 2, 1, 3).ravel()
 
 
-@intrinsic
-def store_bytes(_: Any, array: Any, offset: Any, value: Any) -> Any:
-    """Store a vector of values from 0 up to 256, rounded down, in a uint8 array."""
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        narrow = builder.trunc(builder.fptosi(args[2], INTS), ir.VectorType(ir.IntType(8), LANES))
-        builder.store(narrow, address(context, builder, array, args[0], args[1], narrow.type), align=1)
-
-    return types.void(array, types.intp, value), generate
-
-
 def _dot_vnni(builder: Any, sums: Any, activations: Any, weights: Any) -> Any:
     return call_llvm(builder, "llvm.x86.avx512.vpdpbusd.512", INTS, sums, activations, weights)
 

@@ -12,9 +12,9 @@ import numpy as np
 from kwsdecode.audio.fbank import HOP_SAMPLES, INT16_SCALE, MEL_BINS, SCRATCH_SIZE, WINDOW_SAMPLES, compute_frames
 from kwsdecode.jit import Box, inner_kernel, kernel
 from kwsdecode.runtime import FEATURE_MEAN, FEATURE_SCALE, SKIP_SCALE, SUBSAMPLING
-from kwsdecode.runtime.int8 import BLOCK_FRAMES, TILE_OUTPUTS, multiply_tile, store_bytes
+from kwsdecode.runtime.int8 import BLOCK_FRAMES, TILE_OUTPUTS, multiply_tile
 from kwsdecode.runtime.layers import BIAS, GAIN, SHIFT, WEIGHT_SCALE, WEIGHT_SUM, PackedLayers
-from kwsdecode.simd import LANES, aligned_zeros, largest, load, maximum, splat, store
+from kwsdecode.simd import LANES, aligned_zeros, largest, load, maximum, splat, store, store_bytes
 
 FRAME_SAMPLES = SUBSAMPLING * HOP_SAMPLES
 BLOCK_SAMPLES = BLOCK_FRAMES * FRAME_SAMPLES

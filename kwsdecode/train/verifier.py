@@ -81,7 +81,7 @@ def _recordings(model: Model, utterances: Sequence[Utterance], noise: NoiseBank,
         samples, placed = next(simulate([*map(Excerpt.whole, running), *alone], surroundings, np.inf, rng))
         if outcome := run_trial(Decoder(model, keywords, decoding), keywords, samples, placed):
             # Weak false alarms are legion and teach little, so few are kept, and weigh more.
-            chance = np.where(outcome.is_hit, 1, np.exp((outcome.raw_scores - 7) * 0.6).clip(0.02, 1))
+            chance = np.where(outcome.is_hit, 1, np.exp((outcome.raw_scores - 3) * 0.5).clip(0.02, 1))
             kept = rng.random(len(chance)) < chance
             rows = np.repeat(kept, outcome.hypotheses["units"] + CONTEXT_ROWS)
             yield Examples(outcome.hypotheses[kept], outcome.evidence[rows], outcome.is_hit[kept], 1 / chance[kept])

@@ -90,7 +90,7 @@ for part in "${parts[@]}"; do
 done
 
 stage 3 "phone LM and denominator"
-run kwsdecode phone-lm "${train[@]}" --lang "$exp/lang" -o "$exp/lm"
+run kwsdecode phone-lm "${train[@]}" --lang "$exp/lang" ${bpe:+--order 2} -o "$exp/lm" # a piece spans several phones
 
 stage 4 "alignment, by a small flat-start model"
 run kwsdecode train "${train[@]}" "${lang[@]}" --config "$conf/aligner.yaml" -o "$exp/aligner/train"
