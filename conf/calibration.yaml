@@ -1,1 +1,2 @@
-# The defaults of CalibrationSettings, in kwsdecode/data/calibrate.py, suit the bundled model.
+# Chosen on the development set: lower, and near misses of long keywords begin to fire.
+least_offset: -0.5

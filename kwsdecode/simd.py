@@ -22,7 +22,6 @@ FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTS = ir.VectorType(I32, LANES)
 
 
-
 class Vector(types.Type):
     def __init__(self) -> None:
         super().__init__(name="float32x16")
@@ -115,7 +114,11 @@ def gather(_: Any, table: Any, indices: Any, offset: Any) -> Any:
             picked = builder.insert_element(picked, value, I32(lane))
         return picked
 
-    return (vector(table, indices, types.intp), generate) if (table.dtype, indices.dtype) == (types.float32, types.int32) else None
+    return (
+        (vector(table, indices, types.intp), generate)
+        if (table.dtype, indices.dtype) == (types.float32, types.int32)
+        else None
+    )
 
 
 @intrinsic

@@ -18,7 +18,12 @@ def an4(folder: Path) -> Iterator[Row]:
         files = (folder / f"etc/an4_{part}.fileids").read_text().split()
         lines = (folder / f"etc/an4_{part}.transcription").read_text().splitlines()
         for file, line in zip(files, lines, strict=True):
-            yield Path(file).name, folder / f"wav/{file}.wav", re.sub(r"</?s>|\(.*?\)", "", line), Path(file).parent.name
+            yield (
+                Path(file).name,
+                folder / f"wav/{file}.wav",
+                re.sub(r"</?s>|\(.*?\)", "", line),
+                Path(file).parent.name,
+            )
 
 
 def speech_commands(folder: Path) -> Iterator[Row]:
@@ -38,7 +43,7 @@ def speech_commands_unknown(folder: Path) -> Iterator[Row]:
 
 
 def asterisk(folder: Path) -> Iterator[Row]:
-    """Telephone prompts of up to three words, from Debian's asterisk-core-sounds-en and -en-wav; `folder` is /usr/share."""
+    """Prompts of up to three words, from Debian's asterisk-core-sounds-en and -en-wav; `folder` is /usr/share."""
     listing = gzip.decompress((folder / "doc/asterisk-core-sounds-en/core-sounds-en.txt.gz").read_bytes()).decode()
     for name, text in re.findall(r"^([\w/-]+): ([A-Za-z ]+)\.?$", listing, re.MULTILINE):
         if len(text.split()) <= 3 and not name.startswith("silence"):
@@ -54,7 +59,10 @@ def common_voice_1(folder: Path) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    readers = {f.__name__.replace("_", "-"): f for f in (an4, speech_commands, speech_commands_unknown, asterisk, common_voice_1)}
+    readers = {
+        f.__name__.replace("_", "-"): f
+        for f in (an4, speech_commands, speech_commands_unknown, asterisk, common_voice_1)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", choices=readers)
     parser.add_argument("folder", type=Path)

@@ -69,3 +69,9 @@ def random_words(rng, num_units, count):
     """Each has one or two pronunciations."""
     spell = lambda: tuple(rng.integers(1, num_units, rng.integers(1, 4)).tolist())  # noqa: E731
     return [list(dict.fromkeys(spell() for _ in range(rng.integers(1, 3)))) for _ in range(count)]
+
+
+def assert_same(first, second):
+    assert [(d.keyword, d.start, d.end) for d in first] == [(d.keyword, d.start, d.end) for d in second]
+    for name in ("score", "llr", "confidence"):
+        np.testing.assert_allclose([getattr(d, name) for d in first], [getattr(d, name) for d in second], atol=1e-3)

@@ -26,7 +26,11 @@ def test_the_bundled_model_is_small_and_survives_saving(model, speech, tmp_path)
     model.save(tmp_path)
     copy = Model.load(tmp_path)
     assert np.array_equal(copy.outputs(speech[:9000]), model.outputs(speech[:9000]))
-    assert (copy.calibration, copy.decoding, copy.verifier.keys()) == (model.calibration, model.decoding, model.verifier.keys())
+    assert (copy.calibration, copy.decoding, copy.verifier.keys()) == (
+        model.calibration,
+        model.decoding,
+        model.verifier.keys(),
+    )
 
 
 def test_a_newer_format_is_refused(bundle):

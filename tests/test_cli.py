@@ -40,7 +40,10 @@ def test_a_bad_file_is_named_and_the_rest_are_done(run, tmp_path):
         (["spot", "-k", "stop", "--set", "score=best", DEMO], "one of llr"),
         (["spot", "-k", "stop", "."], "no audio files"),
         (["prepare", DEMO.parent, "-o", "out"], "not a corpus"),
-        (["train", "x", "--lang", "x", "--lm", "x", "-o", "out", "--set", "network.widht=3"], "did you mean 'network.width'"),
+        (
+            ["train", "x", "--lang", "x", "--lm", "x", "-o", "out", "--set", "network.widht=3"],
+            "did you mean 'network.width'",
+        ),
         (["train", "x", "--lang", "x", "--lm", "x", "-o", "out", "--set", "steps=many"], "whole number"),
         (["export", DEMO, "--lang", DEMO.parent, "--lm", DEMO.parent, "-o", "out"], "units.txt"),
     ],
@@ -64,19 +67,25 @@ def test_evaluate_saves_misses_and_false_alarms(run, tmp_path, speech):
     soundfile.write(tmp_path / "yes/unsaid.wav", speech[-48000:], 16000)
     shutil.copy(DEMO, tmp_path / "no")
     out = tmp_path / "out"
-    status, printed, _ = run("evaluate", "-k", "password", "--positives", tmp_path / "yes", "--negatives", tmp_path / "no", "-o", out)
+    status, printed, _ = run(
+        "evaluate", "-k", "password", "--positives", tmp_path / "yes", "--negatives", tmp_path / "no", "-o", out
+    )
     assert status == 0 and "missed 1 of 2, with 1 false alarms" in printed and "too little" in printed
     assert [path.name for path in out.glob("misses/*/*")] == ["001-unsaid.wav"]
     (clip,) = out.glob("false_alarms/*/*.wav")
     assert len(Spotter(["password"]).process_file(clip)) == 1
-    assert (out / "det.png").exists() and json.loads((out / "results.json").read_text())["rows"][0]["metrics"]["positives"] == 2
+    assert (out / "det.png").exists() and json.loads((out / "results.json").read_text())["rows"][0]["metrics"][
+        "positives"
+    ] == 2
 
 
 def test_calibrate_raises_the_threshold_of_a_keyword_that_the_background_fires(run, tmp_path, speech):
     rng = np.random.default_rng(0)
     background = (np.tile(speech, 10) * 0.5 + rng.normal(0, 100, 10 * len(speech))).astype(np.int16)
     soundfile.write(tmp_path / "background.wav", background, 16000)
-    assert run("calibrate", "-k", "numb", "-k", "umbrella", tmp_path / "background.wav", "-o", tmp_path / "mine")[0] == 0
+    assert (
+        run("calibrate", "-k", "numb", "-k", "umbrella", tmp_path / "background.wav", "-o", tmp_path / "mine")[0] == 0
+    )
     before, after = (Spotter(["numb", "umbrella", "password"], 20, model=model) for model in (None, tmp_path / "mine"))
     counts = [[d.keyword for d in spot(spotter, background)] for spotter in (before, after)]
     assert counts[0].count("numb") >= 10 and counts[1].count("numb") <= 2
@@ -100,5 +109,7 @@ def test_graph_writes_openfst_k2_and_a_drawing(run, tmp_path):
     import kaldifst
 
     assert run("graph", "-k", 'say "go"', "-o", tmp_path / "g")[0] == 0
-    assert kaldifst.StdVectorFst.read(str(tmp_path / "g/HLG.fst")).num_states == int((tmp_path / "g/HLG.k2.txt").read_text().split()[-1])
+    assert kaldifst.StdVectorFst.read(str(tmp_path / "g/HLG.fst")).num_states == int(
+        (tmp_path / "g/HLG.k2.txt").read_text().split()[-1]
+    )
     assert 'S:say_\\"go\\"' in (tmp_path / "g/keywords.dot").read_text()

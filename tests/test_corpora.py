@@ -22,7 +22,9 @@ def kaldi(tmp_path, speech):
     soundfile.write(folder / "my talk.wav", np.tile(soxr.resample(speech, 16000, 22050)[:, None], 2), 22050)
     (folder / "wav.scp").write_text("talk my talk.wav\n")
     (folder / "segments").write_text("a talk 0 3.2\nb talk 3.2 7.0\n")
-    (folder / "text").write_bytes("\ufeffa Please enter your password\r\n\r\nb\tplease enter your conference number\r\n".encode())
+    (folder / "text").write_bytes(
+        "\ufeffa Please enter your password\r\n\r\nb\tplease enter your conference number\r\n".encode()
+    )
     (folder / "utt2spk").write_text("a one\nb two\n")
     return folder
 
@@ -78,7 +80,12 @@ def test_prepare_and_features_keep_speakers_apart_and_audio_whole(kaldi, tmp_pat
     assert run("prepare", kaldi, "-o", tmp_path / "data")[0] == 0
     parts = [summary(CutSet.from_file(tmp_path / f"data/{part}.jsonl.gz")) for part in ("train", "dev")]
     assert sorted(parts) == [KALDI[:1], KALDI[1:]]
-    assert run("features", tmp_path / f"data/{'train' if parts[0] == KALDI[:1] else 'dev'}.jsonl.gz", "-o", tmp_path / "f")[0] == 0
+    assert (
+        run(
+            "features", tmp_path / f"data/{'train' if parts[0] == KALDI[:1] else 'dev'}.jsonl.gz", "-o", tmp_path / "f"
+        )[0]
+        == 0
+    )
     (utterance,) = load_utterances([tmp_path / "f"], model.units)
     assert utterance.words == ["please", "enter", "your", "password"]
     assert np.corrcoef(utterance.samples[:40000], speech[:40000])[0, 1] > 0.99

@@ -15,7 +15,7 @@ def kaldi_fbank(samples):
 
 
 def test_real_speech_matches_kaldi(speech):
-    np.testing.assert_allclose(fbank(speech), kaldi_fbank(speech), atol=1e-3)
+    np.testing.assert_allclose(fbank(speech), kaldi_fbank(speech), atol=2e-3)  # float32, in bands 80 dB down
 
 
 @pytest.mark.parametrize("length", [0, 399, 400, 559, 560, 2800, 2961])

@@ -44,7 +44,7 @@ def test_lexicon_gives_every_pronunciation_and_ignores_accents(model):
 
 def test_unknown_words_are_guessed(model):
     assert model.units.is_guessed("blorf") and not model.units.is_guessed("blue")
-    assert phones(model.units, "blorf")[0] == "B L AO R F"
+    assert phones(model.units, "snorkelton")[0] == "S N AO R K AH L T AH N"
     assert phones(model.units, "xkcd") == ["EH K S K EY S IY D IY"]
 
 
@@ -57,7 +57,9 @@ def test_g2p_pronounces_most_held_out_dictionary_words(model):
     assert sum(g2p.pronounce(word)[0] in known[word] for word in held_out) > 0.62 * len(held_out)
 
 
-@pytest.mark.parametrize(("text", "cause"), [("", "empty"), ("?!", "no words"), ("привет", "привет"), ("a" * 201, "longer")])
+@pytest.mark.parametrize(
+    ("text", "cause"), [("", "empty"), ("?!", "no words"), ("привет", "привет"), ("a" * 201, "longer")]
+)
 def test_unusable_keywords_are_refused_by_name(model, text, cause):
     with pytest.raises(InputError, match=cause):
         Keyword.from_text(text, model.units)
@@ -96,7 +98,9 @@ def test_bpe_spells_words_of_its_own_script_only(tmp_path):
 
 def test_keyword_files(tmp_path):
     path, listed = tmp_path / "keywords.txt", KeywordList()
-    path.write_bytes("\ufeff# mine\r\n stop \r\n\r\n#metoo\r\ngo | rate=2\r\nup|Threshold = 1\r\nshop | reject\r\nstop".encode())
+    path.write_bytes(
+        "\ufeff# mine\r\n stop \r\n\r\n#metoo\r\ngo | rate=2\r\nup|Threshold = 1\r\nshop | reject\r\nstop".encode()
+    )
     listed.read(path)
     assert listed == KeywordList({"stop": None, "#metoo": None, "go": 2.0, "up": 0.1}, ["shop"])
 

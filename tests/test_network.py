@@ -27,7 +27,7 @@ def relative_error(ours, theirs):
 
 def test_the_bundled_int8_network_agrees_with_its_float_weights(model, speech):
     samples = np.pad(speech, (800, 0))  # the frames that straddle a stream's very start are not computed
-    trained = TrainedModel.load(ROOT / "weights/english.npz", model.units.names)
+    trained = TrainedModel.load(ROOT / "kwsdecode/weights/english.npz", model.units.names)
     ours, theirs = model.outputs(samples), torch_outputs(trained.network, samples)
     assert relative_error(ours, theirs) < 0.04
     assert (ours[:, 1].argmax(-1) == theirs[:, 1].argmax(-1)).mean() > 0.96
@@ -62,7 +62,9 @@ def test_a_cpu_without_vector_extensions_gives_the_same(model, speech, tmp_path)
 
 def test_the_constraint_makes_factors_semi_orthogonal():
     torch.manual_seed(0)
-    network = TrainedModel.new(NetworkSettings(layers=2, lookahead_layers=1), ObjectiveSettings(), ["<sil>", "a"]).network
+    network = TrainedModel.new(
+        NetworkSettings(layers=2, lookahead_layers=1), ObjectiveSettings(), ["<sil>", "a"]
+    ).network
     for _ in range(15):
         network.constrain()
     factors = list(network.factors())

@@ -1,27 +1,39 @@
 """The four properties of every detector, on real speech with seeded noise."""
 
+import gc
+import sys
 import tracemalloc
 
 import numpy as np
 import pytest
 import soxr
-from conftest import spot
+from conftest import assert_same, spot
 
 from kwsdecode import Spotter
 
-WORDS = ["conference", "password", "pound key", "pound", "please", "please enter", "number", "try again", "the", "key", "stop"]
+WORDS = [
+    "conference",
+    "password",
+    "pound key",
+    "pound",
+    "please",
+    "please enter",
+    "number",
+    "try again",
+    "the",
+    "key",
+    "stop",
+]
 LOOSE = 1000
 
 
 def noisy(speech, rng):
     samples = np.roll(speech, rng.integers(len(speech))) * rng.uniform(0.05, 1)
-    return (samples + rng.normal(0, samples.std() * rng.uniform(0, 0.5), len(samples))).clip(-32768, 32767).astype(np.int16)
-
-
-def assert_same(first, second):
-    assert [(d.keyword, d.start, d.end) for d in first] == [(d.keyword, d.start, d.end) for d in second]
-    for name in ("score", "llr", "confidence"):
-        np.testing.assert_allclose([getattr(d, name) for d in first], [getattr(d, name) for d in second], atol=1e-3)
+    return (
+        (samples + rng.normal(0, samples.std() * rng.uniform(0, 0.5), len(samples)))
+        .clip(-32768, 32767)
+        .astype(np.int16)
+    )
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -59,6 +71,13 @@ def test_keywords_do_not_affect_each_other(model, speech, seed):
         assert_same(spot(Spotter([word], LOOSE, model=model), samples), [d for d in together if d.keyword == word])
 
 
+def traced_bytes():
+    """Without what the interpreter keeps in its own bounded caches."""
+    sys._clear_type_cache()
+    gc.collect()
+    return tracemalloc.get_traced_memory()[0]
+
+
 @pytest.mark.parametrize("reject", [[], ["the", "a"]])
 def test_memory_and_work_do_not_grow_with_the_stream(model, speech, reject):
     """Time per frame is that of the live tokens and queued hypotheses, so those are counted instead of timed."""
@@ -73,9 +92,9 @@ def test_memory_and_work_do_not_grow_with_the_stream(model, speech, reject):
     early = listen(3)
     tracemalloc.start()
     listen(3)
-    before = tracemalloc.get_traced_memory()[0]
+    before = traced_bytes()
     late = listen(200)  # about an hour
-    growth = tracemalloc.get_traced_memory()[0] - before
+    growth = traced_bytes() - before
     tracemalloc.stop()
     assert late == early and early[0]
     assert growth < 50_000

@@ -11,8 +11,16 @@ from kwsdecode.scoring.report import format_table, write_report
 
 def test_matching():
     references = [{"file": "a", "keyword": "go", "start": start, "end": start + 1} for start in (10, 20)]
-    places = [("a", "go", 10.9, 1), ("a", "go", 11.4, 2), ("b", "go", 20.5, 3), ("a", "no", 20.5, 4), ("a", "go", 21.6, 5)]
-    hits, false_alarms = match(references, [dict(zip(("file", "keyword", "end", "score"), p, strict=True)) for p in places])
+    places = [
+        ("a", "go", 10.9, 1),
+        ("a", "go", 11.4, 2),
+        ("b", "go", 20.5, 3),
+        ("a", "no", 20.5, 4),
+        ("a", "go", 21.6, 5),
+    ]
+    hits, false_alarms = match(
+        references, [dict(zip(("file", "keyword", "end", "score"), p, strict=True)) for p in places]
+    )
     assert hits.tolist() == [2, -np.inf]
     assert [d["score"] for d in false_alarms] == [5, 4, 3, 1]
 
@@ -21,7 +29,7 @@ def test_miss_rates_by_hand():
     trials = Trials("go", np.array([9, 7, 5, 4.5, -np.inf]), np.array([8.0, 5, 1]), hours=2)
     assert trials.miss_percent(np.array([0.1, 0.5, 1, 100])).tolist() == [80, 60, 20, 20]  # a tie is a miss
     shifted = Trials("no", trials.hits + 10, trials.false_alarms + 10, hours=2)
-    assert pooled([trials, shifted]).miss_percent(1) == 50
+    assert pooled([trials, shifted]).miss_percent(1) == 40  # the fifth false alarm of both is 5
 
 
 def test_agrees_with_the_yardsticks_own_scorer(shared):
@@ -30,7 +38,9 @@ def test_agrees_with_the_yardsticks_own_scorer(shared):
     spec.loader.exec_module(yardstick)
     rng = np.random.default_rng(0)
     references = [{"file": "a", "keyword": "go", "start": 5.0 * n, "end": 5.0 * n + 2} for n in range(200)]
-    detections = [{"file": "a", "keyword": "go", "end": rng.uniform(0, 1000), "score": rng.integers(50)} for _ in range(400)]
+    detections = [
+        {"file": "a", "keyword": "go", "end": rng.uniform(0, 1000), "score": rng.integers(50)} for _ in range(400)
+    ]
     theirs = yardstick.match([(r["file"], r["start"], r["end"]) for r in references], detections)
     hits, false_alarms = match(references, detections)
     trials = Trials("go", hits, np.array([d["score"] for d in false_alarms]), hours=5.4)

@@ -30,7 +30,9 @@ def kaldi_best_path(graph, log_likelihoods):
 
 
 def hypotheses(graphs, outputs, settings=UNPRUNED):
-    return np.concatenate([found.copy() for found, _ in Search(graphs, settings).feed(outputs.reshape(len(outputs), -1))])
+    return np.concatenate(
+        [found.copy() for found, _ in Search(graphs, settings).feed(outputs.reshape(len(outputs), -1))]
+    )
 
 
 def test_best_path_is_kaldis(model, speech):
@@ -69,12 +71,15 @@ def test_confidence_is_the_best_of_all_orderings(seed):
     units, smoothing, first, last = rng.integers(4, size=rng.integers(1, 5)), int(rng.integers(1, 4)), 3, 11
     smoothed = {t: posteriors[t - smoothing + 1 : t + 1].mean(axis=0) for t in range(first, last + 1)}
     products = (
-        np.prod([smoothed[t][unit] for t, unit in zip(times, units, strict=True)]) for times in itertools.combinations(smoothed, len(units))
+        np.prod([smoothed[t][unit] for t, unit in zip(times, units, strict=True)])
+        for times in itertools.combinations(smoothed, len(units))
     )
     expected = max(products) ** (1 / len(units))
     assert confidence(posteriors, units, first, last, smoothing, np.zeros(5)) == pytest.approx(expected, rel=1e-5)
     wrapped = np.roll(posteriors, 10, axis=0)
-    assert confidence(wrapped, units, first + 10, last + 10, smoothing, np.zeros(5)) == pytest.approx(expected, rel=1e-5)
+    assert confidence(wrapped, units, first + 10, last + 10, smoothing, np.zeros(5)) == pytest.approx(
+        expected, rel=1e-5
+    )
 
 
 def test_posteriors_are_the_softmax_summed_over_each_units_pdfs():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import DEMO, spot
+from conftest import DEMO, assert_same, spot
 
 from kwsdecode import InputError, Spotter
 from kwsdecode.audio.files import read_audio
@@ -43,7 +43,13 @@ def test_a_keyword_said_twice_at_once_fires_twice(model, password):
 
 
 def test_part_of_a_phrase_does_not_fire_it(model, speech):
-    partly_said = ["conference room", "please enter your address", "pound cake", "hey conference", "all circuits are free now"]
+    partly_said = [
+        "conference room",
+        "please enter your address",
+        "pound cake",
+        "hey conference",
+        "all circuits are free now",
+    ]
     assert spot(Spotter(partly_said, model=model), speech) == []
 
 
@@ -94,12 +100,17 @@ def test_a_bad_chunk_is_refused_and_leaves_the_stream_whole(model, speech, chunk
     found = spotter.process(speech[:20000])
     with pytest.raises(InputError, match=cause):
         spotter.process(chunk)
-    assert found + spotter.process(speech[20000:]) + spotter.flush() == spot(spotter, speech)
+    assert_same(found + spotter.process(speech[20000:]) + spotter.flush(), spot(spotter, speech))
 
 
 def test_read_only_strided_and_column_chunks(model, speech):
     spotter = Spotter(list(SAID), model=model)
-    for form in (np.frombuffer(speech.tobytes(), np.int16), np.repeat(speech, 2)[::2], speech[:, None], speech.astype(">i2")):
+    for form in (
+        np.frombuffer(speech.tobytes(), np.int16),
+        np.repeat(speech, 2)[::2],
+        speech[:, None],
+        speech.astype(">i2"),
+    ):
         assert spot(spotter, form) == spot(spotter, speech)
 
 
@@ -122,7 +133,13 @@ def test_bad_arguments(model, arguments, cause):
 
 @pytest.mark.parametrize(
     ("name", "rate", "channels", "gain"),
-    [("a.mp3", 44100, 2, 1), ("a.ogg", 22050, 1, 1), ("a.wav", 8000, 1, 1), ("a.flac", 48000, 6, 1), ("a.wav", 16000, 1, 0.02)],
+    [
+        ("a.mp3", 44100, 2, 1),
+        ("a.ogg", 22050, 1, 1),
+        ("a.wav", 8000, 1, 1),
+        ("a.flac", 48000, 6, 1),
+        ("a.wav", 16000, 1, 0.02),
+    ],
 )
 def test_other_forms_of_a_recording(model, tmp_path, name, rate, channels, gain):
     samples = soxr.resample(read_audio(DEMO), 16000, rate) * gain

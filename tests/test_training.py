@@ -53,7 +53,9 @@ def test_a_resumed_run_ends_as_an_unbroken_one(model, utterance, tmp_path):
     resumed = new_trainer(model, utterance, *overrides)
     resumed.run(tmp_path / "resumed")
     assert resumed.history[0]["step"] == 8
-    first, second = (TrainedModel.load(tmp_path / name, model.units.names).network.state_dict() for name in ("unbroken", "resumed"))
+    first, second = (
+        TrainedModel.load(tmp_path / name, model.units.names).network.state_dict() for name in ("unbroken", "resumed")
+    )
     torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 
@@ -84,7 +86,10 @@ def test_speed_shifts_pitch_and_tempo_does_not(rate):
 
 
 def test_reverberation_is_a_convolution_that_keeps_the_level():
-    impulse, noise = np.eye(1, 12000, dtype=np.float32)[0], np.random.default_rng(0).normal(size=70000).astype(np.float32)
+    impulse, noise = (
+        np.eye(1, 12000, dtype=np.float32)[0],
+        np.random.default_rng(0).normal(size=70000).astype(np.float32),
+    )
     response, wet = (effects.reverberate(x, np.random.default_rng(1)) for x in (impulse, noise))
     np.testing.assert_allclose(wet, np.convolve(noise, response)[:70000], atol=1e-4)
     assert wet.std() == pytest.approx(1, rel=0.05)

@@ -1,1 +1,1 @@
-keywords: 500
+keywords: 2000

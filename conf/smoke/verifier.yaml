@@ -1,6 +1,6 @@
-hours: 0.4
+hours: 0.5
 running_keywords: 60
 alone_keywords: 20
-near_misses: 30
+near_misses: 60
 width: 16
-epochs: 12
+epochs: 60

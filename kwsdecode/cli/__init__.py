@@ -10,7 +10,13 @@ from typing import NoReturn
 from kwsdecode.cli import recipe, spot, testing, tuning
 from kwsdecode.errors import InputError
 
-EXTRA_FOR_MODULE = {"torch": "train", "lhotse": "train", "scipy": "train", "espeakng_loader": "synth", "transformers": "label"}
+EXTRA_FOR_MODULE = {
+    "torch": "train",
+    "lhotse": "train",
+    "scipy": "train",
+    "espeakng_loader": "synth",
+    "transformers": "label",
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -39,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except ModuleNotFoundError as error:
         if error.name not in EXTRA_FOR_MODULE:
             raise
-        sys.exit(f"kwsdecode: this command needs {error.name}; install kwsdecode with its [{EXTRA_FOR_MODULE[error.name]}] extra")
+        sys.exit(f"kwsdecode: this needs {error.name}; install kwsdecode's [{EXTRA_FOR_MODULE[error.name]}] extra")
     except KeyboardInterrupt:
         sys.exit(130)
     sys.exit(status or 0)

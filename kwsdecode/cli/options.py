@@ -52,7 +52,13 @@ def add_detector(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-k", "--keyword", action="append", default=[], metavar="TEXT", help="a word or phrase; repeatable")
     add("--keywords", type=Path, action="append", default=[], metavar="FILE", help="one keyword a line")
-    add("--false-alarms-per-hour", type=positive, default=0.5, metavar="R", help="a ceiling for each keyword (default 0.5)")
+    add(
+        "--false-alarms-per-hour",
+        type=positive,
+        default=0.5,
+        metavar="R",
+        help="a ceiling for each keyword (default 0.5)",
+    )
     add("--reject", action="append", default=[], metavar="TEXT", help="a similar word that must not fire; repeatable")
     add("--lexicon", type=Path, metavar="FILE", help="your own pronunciations: a word and its phones on each line")
     add("--pronounce", action="append", default=[], metavar="WORD=PHONES", help="one such pronunciation; repeatable")

@@ -22,24 +22,42 @@ def add_commands(commands: Any) -> None:
 
     parser = add_command(commands, synthesise)
     parser.add_argument("vocabulary", type=Path, help="a text file of words")
-    parser.add_argument("--utterances", type=count, default=500, metavar="N")
+    parser.add_argument("--utterances", type=count, default=800, metavar="N")
     add_output(parser)
 
     parser = add_command(commands, label)
     parser.add_argument("audio", type=Path, nargs="+", help="clips of up to 30 seconds, or folders of them")
-    parser.add_argument("--except", dest="known", type=Path, nargs="+", default=[], metavar="TSV", help="Common Voice lists of clips to pass over")
-    parser.add_argument("--whisper", default="openai/whisper-small", metavar="NAME", help="a Hugging Face model or a folder")
+    parser.add_argument(
+        "--except",
+        dest="known",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="TSV",
+        help="Common Voice lists of clips to pass over",
+    )
+    parser.add_argument(
+        "--whisper", default="openai/whisper-small", metavar="NAME", help="a Hugging Face model or a folder"
+    )
     add_output(parser)
 
     parser = add_command(commands, prepare)
-    parser.add_argument("corpus", type=Path, nargs="+", help="LibriSpeech, Common Voice, a Kaldi directory or Lhotse manifests")
-    parser.add_argument("--dev-share", type=share, default=0.1, metavar="SHARE", help="of speakers to hold out (default 0.1)")
+    parser.add_argument(
+        "corpus", type=Path, nargs="+", help="LibriSpeech, Common Voice, a Kaldi directory or Lhotse manifests"
+    )
+    parser.add_argument(
+        "--dev-share", type=share, default=0.1, metavar="SHARE", help="of speakers to hold out (default 0.1)"
+    )
     add_output(parser)
 
     parser = add_command(commands, lang)
-    parser.add_argument("--lexicon", type=Path, metavar="FILE", help="words and phones (default: the bundled English one)")
+    parser.add_argument(
+        "--lexicon", type=Path, metavar="FILE", help="words and phones (default: the bundled English one)"
+    )
     parser.add_argument("--bpe", type=count, metavar="SIZE", help="use this many BPE units instead of phones")
-    parser.add_argument("--text", type=Path, nargs="+", default=[], metavar="MANIFEST", help="transcripts to learn BPE from")
+    parser.add_argument(
+        "--text", type=Path, nargs="+", default=[], metavar="MANIFEST", help="transcripts to learn BPE from"
+    )
     add_output(parser)
 
     parser = add_command(commands, features)
@@ -56,7 +74,14 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--lm", type=Path, required=True, metavar="DIR", help="from `phone-lm`")
     parser.add_argument("--noise", type=Path, nargs="*", default=[], metavar="DIR", help="recordings without speech")
     parser.add_argument("--init", type=Path, metavar="WEIGHTS", help="carry on from these instead of a flat start")
-    parser.add_argument("--alignments", type=Path, nargs="*", default=[], metavar="DIR", help="from `align`: train on phrases cut at word edges")
+    parser.add_argument(
+        "--alignments",
+        type=Path,
+        nargs="*",
+        default=[],
+        metavar="DIR",
+        help="from `align`: train on phrases cut at word edges",
+    )
     add_settings(parser)
 
     parser = add_command(commands, export)
@@ -87,7 +112,9 @@ def download(args: Namespace) -> None:
         try:
             download_librispeech(directory, "mini_librispeech")
         except OSError as error:
-            raise InputError(f"cannot download Mini LibriSpeech from openslr.org ({error}); give a corpus instead") from error
+            raise InputError(
+                f"cannot download Mini LibriSpeech from openslr.org ({error}); give a corpus instead"
+            ) from error
 
     run_stage(args.output, {}, [], build)
 
@@ -143,7 +170,9 @@ def lang(args: Namespace) -> None:
         if args.bpe:
             from kwsdecode.data.corpora import read_corpus
 
-            build_bpe_units([c.supervisions[0].text for path in args.text for c in read_corpus(path)], args.bpe, directory)
+            build_bpe_units(
+                [c.supervisions[0].text for path in args.text for c in read_corpus(path)], args.bpe, directory
+            )
         elif args.lexicon:
             build_phone_units(read_entries(args.lexicon), directory)
         else:

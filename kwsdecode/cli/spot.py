@@ -17,7 +17,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("audio", type=Path, nargs="+", help="files or folders: WAV, FLAC, MP3, Ogg or Opus")
     options.add_detector(parser)
     parser.add_argument("--format", choices=("table", "jsonl"), default="table")
-    parser.add_argument("--explain", action="store_true", help="also draw NAME.explain.png for each file, in this folder")
+    parser.add_argument(
+        "--explain", action="store_true", help="also draw NAME.explain.png for each file, in this folder"
+    )
 
     parser = options.add_command(commands, check)
     parser.add_argument("text", nargs="*", metavar="KEYWORD")
@@ -25,8 +27,12 @@ def add_commands(commands: Any) -> None:
 
     parser = options.add_command(commands, evaluate)
     parser.add_argument("--positives", type=Path, required=True, metavar="DIR", help="clips that each hold the keyword")
-    parser.add_argument("--negatives", type=Path, required=True, metavar="DIR", help="audio without it; hours, if you can")
-    parser.add_argument("-o", "--output", type=Path, default=Path("evaluation"), metavar="DIR", help="(default: evaluation)")
+    parser.add_argument(
+        "--negatives", type=Path, required=True, metavar="DIR", help="audio without it; hours, if you can"
+    )
+    parser.add_argument(
+        "-o", "--output", type=Path, default=Path("evaluation"), metavar="DIR", help="(default: evaluation)"
+    )
     options.add_rates(parser)
     options.add_detector(parser)
 
@@ -59,7 +65,8 @@ def spot(args: Namespace) -> int:
             else:
                 if not found:
                     print(f"{'start':>8} {'end':>8}  {'keyword':{width}}  score    llr  confidence  file")
-                print(f"{d.start:8.2f} {d.end:8.2f}  {d.keyword:{width}} {d.score:6.2f} {d.llr:6.1f} {d.confidence:11.2f}  {path}")
+                figures = f"{d.score:6.2f} {d.llr:6.1f} {d.confidence:11.2f}"
+                print(f"{d.start:8.2f} {d.end:8.2f}  {d.keyword:{width}} {figures}  {path}")
             found += 1
         sys.stdout.flush()
     if not found and failures < len(paths) and args.format == "table":
@@ -88,7 +95,9 @@ def check(args: Namespace) -> None:
         for word, spellings in zip(keyword.words, keyword.spellings, strict=True):
             ways = " | ".join(" ".join(model.units.names[unit] for unit in spelling) for spelling in spellings)
             guessed = spotter.units.is_guessed(word)
-            print(f"  {word}: {ways}" + ("  (guessed from its spelling; correct it with --pronounce)" if guessed else ""))
+            print(
+                f"  {word}: {ways}" + ("  (guessed from its spelling; correct it with --pronounce)" if guessed else "")
+            )
         missed = spotter.calibration.expected_miss_rate(keyword, model.filler, threshold)
         expected = "unknown, as this model is not calibrated" if missed is None else f"about {max(missed, 0.01):.0%}"
         print(f"  misses in running speech, at {10**-threshold:.3g} false alarms per hour: {expected}")

@@ -14,14 +14,22 @@ def add_commands(commands: Any) -> None:
     parser = options.add_command(commands, test_set)
     options.add_aligned_speech(parser)
     parser.add_argument("--lang", type=Path, required=True, metavar="DIR", help="from `lang`, or a model bundle")
-    parser.add_argument("--alone", type=Path, nargs="*", default=[], metavar="DIR", help="features of keywords said alone")
-    parser.add_argument("--keywords", type=options.count, default=300, metavar="N", help="how many to choose (default 300)")
-    parser.add_argument("--snr", type=float, nargs=2, metavar=("LOW", "HIGH"), help="add noise and rooms, at this many dB")
+    parser.add_argument(
+        "--alone", type=Path, nargs="*", default=[], metavar="DIR", help="features of keywords said alone"
+    )
+    parser.add_argument(
+        "--keywords", type=options.count, default=300, metavar="N", help="how many to choose (default 300)"
+    )
+    parser.add_argument(
+        "--snr", type=float, nargs=2, metavar=("LOW", "HIGH"), help="add noise and rooms, at this many dB"
+    )
     options.add_output(parser)
 
     parser = options.add_command(commands, graph)
     options.add_detector(parser)
-    parser.add_argument("--keyword-cost", type=float, default=10, metavar="LLR", help="what a keyword must beat the filler by")
+    parser.add_argument(
+        "--keyword-cost", type=float, default=10, metavar="LLR", help="what a keyword must beat the filler by"
+    )
     options.add_output(parser)
 
     parser = options.add_command(commands, log_likelihoods)
@@ -58,7 +66,9 @@ def test_set(args: Namespace) -> None:
         running = load_utterances(args.speech, units, args.alignments)
         surroundings = Surroundings()
         if args.snr:
-            surroundings = Surroundings(NoiseBank.for_simulation(args.noise, running), snr_db=tuple(args.snr), reverb_share=0.25)
+            surroundings = Surroundings(
+                NoiseBank.for_simulation(args.noise, running), snr_db=tuple(args.snr), reverb_share=0.25
+            )
         alone = load_utterances(args.alone, units) if args.alone else []
         build_test_set(running, alone, args.keywords, surroundings, args.output.name, directory)
 
@@ -75,7 +85,12 @@ def graph(args: Namespace) -> None:
     graphs = keyword_filler(spotter.model, spotter.keywords, spotter.settings)
     settings = options.describe_spotter(spotter) | {"cost": args.keyword_cost}
     names = spotter.model.units.names
-    run_stage(args.output, settings, [args.model or PRETRAINED], lambda to: export_graphs(graphs, args.keyword_cost, names, to))
+    run_stage(
+        args.output,
+        settings,
+        [args.model or PRETRAINED],
+        lambda to: export_graphs(graphs, args.keyword_cost, names, to),
+    )
 
 
 def log_likelihoods(args: Namespace) -> None:
@@ -107,7 +122,9 @@ def decode(args: Namespace) -> None:
         from kwsdecode.scoring.test_set import EVERY_HYPOTHESIS, KEYWORDS_FILE, decode_test_set
 
         keywords = read_text(args.test_set / KEYWORDS_FILE).splitlines()
-        decode_test_set(Spotter(keywords, EVERY_HYPOTHESIS, model=args.model, settings=settings), args.test_set, system, directory)
+        decode_test_set(
+            Spotter(keywords, EVERY_HYPOTHESIS, model=args.model, settings=settings), args.test_set, system, directory
+        )
 
     run_stage(args.output, {"system": system, **settings}, [args.model or PRETRAINED, args.test_set], build)
 
@@ -122,7 +139,9 @@ def det(args: Namespace) -> None:
         from kwsdecode.settings import require
 
         curves = [curve for decoded in args.decoded for curve in read_trials(decoded, args.by_style).items()]
-        require(len(dict(curves)) == len(curves), "two decodes have the same system and test set; name them with --system")
+        require(
+            len(dict(curves)) == len(curves), "two decodes have the same system and test set; name them with --system"
+        )
         write_report(dict(curves), args.rates, command, directory)
 
     run_stage(args.output, {"rates": args.rates, "by_style": args.by_style, "command": command}, args.decoded, build)

@@ -1,4 +1,4 @@
-"""The stages that turn an acoustic model into a detector: the verifier and the calibration."""
+"""The stages that turn an acoustic model into a detector: the verifier, the calibration and adaptation."""
 
 from argparse import Namespace
 from dataclasses import asdict, replace
@@ -10,6 +10,8 @@ from kwsdecode.runtime import PRETRAINED
 from kwsdecode.settings import load_settings
 from kwsdecode.stage import run_stage
 
+WEIGHTS = PRETRAINED.with_name("weights")  # what the bundled model was quantised from, and its denominator's LM
+
 
 def add_commands(commands: Any) -> None:
     for command in (train_verifier, fit_calibration):
@@ -18,6 +20,20 @@ def add_commands(commands: Any) -> None:
         options.add_model(parser)
         options.add_settings(parser)
         options.add_output(parser)
+
+    parser = options.add_command(commands, adapt)
+    add = parser.add_argument
+    add(
+        "--recordings",
+        type=Path,
+        metavar="DIR",
+        help="clips of the keyword; with several keywords, a subfolder for each",
+    )
+    add("--speech", type=Path, nargs="+", default=[], metavar="DIR", help="from `features`: real speech of other words")
+    add("--weights", type=Path, default=WEIGHTS / "english.npz", metavar="FILE", help="with --model, its float weights")
+    add("--lm", type=Path, default=WEIGHTS, metavar="DIR", help="with --model, its folder from `phone-lm`")
+    options.add_detector(parser)
+    options.add_output(parser)
 
 
 def _inputs(args: Namespace) -> list[Path]:
@@ -60,6 +76,32 @@ def fit_calibration(args: Namespace) -> None:
     def build(directory: Path) -> None:
         model, utterances, noise = _load(args)
         scores = calibrate.gather_scores(model, utterances, noise, settings.keywords)
-        replace(model, calibration=asdict(calibrate.fit_calibration(scores, model.decoding["score"], settings))).save(directory)
+        replace(model, calibration=asdict(calibrate.fit_calibration(scores, model.decoding["score"], settings))).save(
+            directory
+        )
 
     run_stage(args.output, asdict(settings), _inputs(args), build)
+
+
+def adapt(args: Namespace) -> None:
+    """Specialise a model to your keywords, from synthesised speech, your recordings, or both."""
+    from kwsdecode.cli.recipe import LM_FILE
+    from kwsdecode.data.store import load_utterances
+    from kwsdecode.graph.phone_lm import PhoneLm
+    from kwsdecode.scoring.evaluate import positive_clips
+    from kwsdecode.train import adapt as adaptation
+    from kwsdecode.train.checkpoint import TrainedModel
+
+    settings = load_settings(adaptation.AdaptSettings, args.config, args.set)
+    spotter = options.make_spotter(Namespace(**vars(args) | {"config": [], "set": []}))
+    model = spotter.model
+
+    def build(directory: Path) -> None:
+        clips = positive_clips(spotter, args.recordings) if args.recordings else {}
+        recordings = {keyword: clips.get(keyword.text, []) for keyword in spotter.keywords}
+        other_speech = load_utterances(args.speech, model.units) if args.speech else []
+        trained, lm = TrainedModel.load(args.weights, model.units.names), PhoneLm.load(args.lm / LM_FILE)
+        adaptation.adapt(model, trained, lm, recordings, other_speech, settings, directory)
+
+    inputs = [model.units.directory, args.weights, args.lm, *args.speech, *filter(None, [args.recordings])]
+    run_stage(args.output, options.describe_spotter(spotter) | asdict(settings), inputs, build)

@@ -27,7 +27,12 @@ def align_utterances(model: Model, utterances: Sequence[Utterance]) -> Iterator[
     for utterance in utterances:
         spans, agreement = align(model, utterance)
         if agreement >= LEAST_AGREEMENT:
-            yield {"id": utterance.id, "words": utterance.words, "spans": spans.round(3).tolist(), "agreement": round(agreement, 3)}
+            yield {
+                "id": utterance.id,
+                "words": utterance.words,
+                "spans": spans.round(3).tolist(),
+                "agreement": round(agreement, 3),
+            }
         else:
             rejected.append(utterance.id)
     example = f"; the rest disagree with their text, such as {rejected[0]}" if rejected else ""

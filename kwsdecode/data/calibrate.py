@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize, special
@@ -22,7 +22,7 @@ from kwsdecode.runtime.bundle import Model
 from kwsdecode.settings import from_dict, require
 
 RECORDING_SECONDS = 120
-CURVE_RATES = (100, 30, 10, 3, 1, 0.3, 0.1, 0.03)
+HIGHEST_RATE = 15  # on the curve: beyond it the search drops hypotheses, and the curve goes on straight
 FEWEST_EVENTS = 20  # behind each point of the curve
 COMMON_WORDS = 8000
 RIDGE = 3.0
@@ -66,14 +66,20 @@ def gather_scores(model: Model, utterances: Sequence[Utterance], noise: NoiseBan
         for samples, placed in simulate([*map(Excerpt.whole, utterances)], surroundings, RECORDING_SECONDS, rng):
             if outcome := run_trial(decoder, keywords, samples, placed):
                 wrong, hits = ~outcome.is_hit, np.where(outcome.hit_of < 0, -np.inf, outcome.raw_scores[outcome.hit_of])
-                columns.append((outcome.raw_scores[wrong], outcome.hypotheses["keyword"][wrong], hits, outcome.keyword_of))
+                columns.append(
+                    (outcome.raw_scores[wrong], outcome.hypotheses["keyword"][wrong], hits, outcome.keyword_of)
+                )
     if not columns:
         raise InputError("the search found nothing in this speech, so there is nothing to calibrate on")
     features = np.array([describe_keyword(keyword, model.filler) for keyword in keywords])
-    return Scores(features, 2 * sum(u.seconds for u in utterances) / 3600, *map(np.concatenate, zip(*columns, strict=True)))
+    return Scores(
+        features, 2 * sum(u.seconds for u in utterances) / 3600, *map(np.concatenate, zip(*columns, strict=True))
+    )
 
 
-def _sample_keywords(model: Model, utterances: Sequence[Utterance], count: int, rng: np.random.Generator) -> list[Keyword]:
+def _sample_keywords(
+    model: Model, utterances: Sequence[Utterance], count: int, rng: np.random.Generator
+) -> list[Keyword]:
     """Phrases that were said, other words of the language, and pairs of words that nobody would say by chance."""
     vocabulary = [word for word in model.common_words if len(word) > 2] or [u.words[0] for u in utterances]
     keywords = {}
@@ -97,26 +103,37 @@ def fit_calibration(scores: Scores, score_kind: str, settings: CalibrationSettin
     # The mean of the best scores is steadier than the one at a given rank.
     top = max(3, round(2 * hours))
     best = [scores.false_alarms[order[first:end][:top]] for first, end in zip(edges, edges[1:], strict=False)]
-    levels = np.array([np.pad(b.clip(min=least - 4), (0, top - len(b)), constant_values=least - 4).mean() for b in best])
+    levels = np.array(
+        [np.pad(b.clip(min=least - 4), (0, top - len(b)), constant_values=least - 4).mean() for b in best]
+    )
     penalty = RIDGE * np.diag(np.arange(features.shape[1]) > 0)
     weights = np.linalg.solve(features.T @ features + penalty, features.T @ levels)
 
     # The curve is measured on the keywords that the floor leaves alone; for the others it errs on the safe side.
-    for _ in range(3):
-        free = features @ weights >= least
-        free |= not free.any()
-        margins = np.sort((scores.false_alarms - (features @ weights)[scores.false_alarm_keyword])[free[scores.false_alarm_keyword]])[::-1]
-        ranks = {rate: round(rate * hours * free.sum() / settings.caution) for rate in CURVE_RATES}
-        curve = {float(margins[rank]): -np.log10(rate) for rate, rank in ranks.items() if FEWEST_EVENTS <= rank < len(margins)}
-        if len(curve) < 2:
-            raise InputError(f"{hours / 2:.2g} hours of speech and {len(features)} keywords are too few to calibrate on")
-        calibration = Calibration(margins=tuple(curve), scores=tuple(map(float, curve.values())))
-        shift = float(calibration.margin(np.zeros(1))[0])
+    free = np.ones(len(features), bool)
+    for _ in range(2):
+        counted = free[scores.false_alarm_keyword]
+        margins = scores.false_alarms - (features @ weights)[scores.false_alarm_keyword]
+        curve = _rate_curve(margins[counted], hours * free.sum() / settings.caution)
+        shift = float(curve.margin(np.zeros(1))[0])
         weights[0] += shift
-    calibration = Calibration(tuple(weights.tolist()), least, tuple(m - shift for m in curve), calibration.scores)
+        free = features @ weights >= min(least, np.median(features @ weights))
+    margins_at_knots = tuple(margin - shift for margin in curve.margins)
+    calibration = Calibration(tuple(weights.tolist()), least, margins_at_knots, curve.scores)
     hit_scores = calibration.score(scores.hits - np.maximum(features @ weights, least)[scores.hit_keyword])
-    log.info("calibrated on %d keywords and %.1f hours; %d are held up by the floor", len(features), hours, (~free).sum())
-    return Calibration(**vars(calibration) | {"miss_weights": _fit_misses(scores, hit_scores)})
+    log.info("calibrated on %d keywords and %.1f hours", len(features), hours)
+    return replace(calibration, miss_weights=_fit_misses(scores, hit_scores))
+
+
+def _rate_curve(margins: np.ndarray, keyword_hours: float) -> Calibration:
+    """The margins of the 20th best false alarm, the 60th, the 180th and so on, against the rates that they stand for."""
+    ranked = np.sort(margins)[::-1]
+    ranks = [rank for rank in FEWEST_EVENTS * 3 ** np.arange(20) if rank < len(ranked)]
+    ranks = ranks[:2] + [rank for rank in ranks[2:] if rank / keyword_hours <= HIGHEST_RATE]
+    knots = {float(ranked[rank]): float(-np.log10(rank / keyword_hours)) for rank in reversed(ranks)}
+    if len(knots) < 2:
+        raise InputError(f"the held-out speech gave only {len(margins)} false alarms, too few to calibrate on; add more")
+    return Calibration(margins=tuple(knots), scores=tuple(knots.values()))
 
 
 def _fit_misses(scores: Scores, hit_scores: np.ndarray) -> tuple[float, ...]:
@@ -125,7 +142,10 @@ def _fit_misses(scores: Scores, hit_scores: np.ndarray) -> tuple[float, ...]:
         return ()
     thresholds = np.repeat([-1.0, 0.0, 1.0], len(hit_scores))
     x = np.column_stack([np.tile(scores.features[scores.hit_keyword], (3, 1)), thresholds])
-    missed, share = np.tile(hit_scores, 3) < thresholds, np.tile(1 / np.bincount(scores.hit_keyword)[scores.hit_keyword], 3)
+    missed, share = (
+        np.tile(hit_scores, 3) < thresholds,
+        np.tile(1 / np.bincount(scores.hit_keyword)[scores.hit_keyword], 3),
+    )
 
     def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
         odds = x @ w

@@ -8,7 +8,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from lhotse import AudioSource, CutSet, MonoCut, Recording, RecordingSet, SupervisionSegment, SupervisionSet, load_manifest
+from lhotse import (
+    AudioSource,
+    CutSet,
+    MonoCut,
+    Recording,
+    RecordingSet,
+    SupervisionSegment,
+    SupervisionSet,
+    load_manifest,
+)
 
 from kwsdecode.audio.files import open_audio
 from kwsdecode.errors import InputError
@@ -98,7 +107,9 @@ def _kaldi_rows(folder: Path, skipped: Counter[str]) -> Iterator[Row]:
     """Lhotse's own reader wants one sample rate, paths relative to the working directory, and runs pipe commands."""
     recordings, texts = _read_table(folder / "wav.scp"), _read_table(folder / "text")
     speakers = _read_table(folder / "utt2spk") if (folder / "utt2spk").exists() else {}
-    segments = _read_table(folder / "segments") if (folder / "segments").exists() else {n: f"{n} 0 -1" for n in recordings}
+    segments = (
+        _read_table(folder / "segments") if (folder / "segments").exists() else {n: f"{n} 0 -1" for n in recordings}
+    )
     for name in segments | texts:
         try:
             recording, start, end = segments[name].split()
@@ -107,9 +118,13 @@ def _kaldi_rows(folder: Path, skipped: Counter[str]) -> Iterator[Row]:
             skipped["with no audio listed"] += 1
             continue
         except ValueError as error:
-            raise InputError(f"{folder / 'segments'}: '{name}' must be followed by a recording, a start and an end") from error
+            raise InputError(
+                f"{folder / 'segments'}: '{name}' must be followed by a recording, a start and an end"
+            ) from error
         if location.endswith("|"):
-            raise InputError(f"{folder / 'wav.scp'}: '{recording}' is a shell command, which is not run; list audio files")
+            raise InputError(
+                f"{folder / 'wav.scp'}: '{recording}' is a shell command, which is not run; list audio files"
+            )
         candidates = [base / location for base in (folder, folder.parent, Path())]
         audio = next((path for path in candidates if path.exists()), candidates[0])
         yield Row(name, audio, texts.get(name, ""), speakers.get(name, name), *times)
@@ -143,7 +158,11 @@ def _describe(path: Path) -> Recording:
 
 def _lhotse_cuts(source: Path, skipped: Counter[str]) -> Iterator[MonoCut]:
     """A file of cuts, or a folder of them, or a folder of recordings and supervisions."""
-    paths = [source] if source.is_file() else sorted(source.glob("*cuts*.json*")) or sorted(source.glob("*supervisions*.json*"))
+    paths = (
+        [source]
+        if source.is_file()
+        else sorted(source.glob("*cuts*.json*")) or sorted(source.glob("*supervisions*.json*"))
+    )
     for path in paths:
         manifest = _load_manifest(path)
         if isinstance(manifest, SupervisionSet):

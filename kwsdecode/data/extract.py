@@ -24,7 +24,10 @@ log = logging.getLogger(__name__)
 def extract_speech(manifest: Path, directory: Path, jobs: int) -> None:
     """Shards that a killed run finished are kept."""
     cuts = list(CutSet.from_file(manifest))
-    shards = {f"{first // CUTS_PER_SHARD:05d}": cuts[first : first + CUTS_PER_SHARD] for first in range(0, len(cuts), CUTS_PER_SHARD)}
+    shards = {
+        f"{first // CUTS_PER_SHARD:05d}": cuts[first : first + CUTS_PER_SHARD]
+        for first in range(0, len(cuts), CUTS_PER_SHARD)
+    }
     pending = {name: shard for name, shard in shards.items() if not (directory / f"{name}.jsonl").exists()}
     if min(jobs, len(pending)) > 1:
         with ProcessPoolExecutor(min(jobs, len(pending)), get_context("spawn")) as pool:
@@ -55,7 +58,9 @@ def _write_shard(name: str, cuts: list, directory: Path) -> None:
         clips.append(np.rint(samples * (32767 / peak)).astype(np.int16))
         supervision = cut.supervisions[0]
         speaker = supervision.speaker or cut.id
-        rows.append({"id": cut.id, "speaker": speaker, "text": supervision.text, "start": offset, "end": offset + len(samples)})
+        rows.append(
+            {"id": cut.id, "speaker": speaker, "text": supervision.text, "start": offset, "end": offset + len(samples)}
+        )
         offset += len(samples)
     with replacing(directory / f"{name}.npy") as temporary:
         np.save(temporary, np.concatenate(clips))

@@ -49,7 +49,10 @@ def label_clips(paths: list[Path], output: Path, model_name: str) -> Iterator[in
             for clip in (clip for window in batch for clip in window):
                 usable = clip.log_probabilities and not clip.straddled
                 confidence = float(np.exp(np.mean(clip.log_probabilities))) if usable else 0.0
-                print(json.dumps({"audio": str(clip.path), "text": clip.text.strip(), "confidence": confidence}), file=file)
+                print(
+                    json.dumps({"audio": str(clip.path), "text": clip.text.strip(), "confidence": confidence}),
+                    file=file,
+                )
                 done.add(str(clip.path))
         yield len(done)
 
@@ -76,8 +79,12 @@ def _transcribe(
     audio = [np.concatenate([clip.samples for clip in window]) for window in windows]
     features = processor(audio, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features.bfloat16()
     encoded = torch.cat([model.get_encoder()(one).last_hidden_state for one in features.split(1)])
-    prompt = processor.tokenizer.convert_tokens_to_ids(["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|0.00|>"])
-    latest, cache, tokens, scores = torch.tensor([prompt] * len(windows)), None, [], []
+    prompt = processor.tokenizer.convert_tokens_to_ids(
+        ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|0.00|>"]
+    )
+    latest, cache = torch.tensor([prompt] * len(windows)), None
+    tokens: list[torch.Tensor] = []
+    scores: list[torch.Tensor] = []
     ended = torch.zeros(len(windows), dtype=torch.bool)
     while len(tokens) < MOST_TOKENS and not ended.all():
         step = model(encoder_outputs=(encoded,), decoder_input_ids=latest, past_key_values=cache, use_cache=True)

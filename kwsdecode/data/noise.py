@@ -18,7 +18,9 @@ KIND_SHARES = {"recorded": 0.4, "babble": 0.2, "coloured": 0.2, "music": 0.2}
 class NoiseBank:
     """Clips are made once, since making one costs more than the training step that uses it."""
 
-    def __init__(self, folders: Sequence[Path], speech: Sequence[np.ndarray], clips_per_kind: int, seed: list[int]) -> None:
+    def __init__(
+        self, folders: Sequence[Path], speech: Sequence[np.ndarray], clips_per_kind: int, seed: list[int]
+    ) -> None:
         rng = np.random.default_rng(seed)
         recordings = (_without_silence(read_audio(path)) for path in find_audio(folders))
         kinds = {
@@ -64,7 +66,7 @@ def _babble(speech: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarra
     for _ in range(rng.integers(5, 14)):
         turns: list[np.ndarray] = []
         while sum(map(len, turns)) < CLIP_SAMPLES:
-            turn = speech[rng.integers(len(speech))].astype(np.float32)
+            turn = speech[int(rng.integers(len(speech)))].astype(np.float32)
             turns.append(turn / speech_level(turn))
         mix += np.roll(np.concatenate(turns), rng.integers(CLIP_SAMPLES))[:CLIP_SAMPLES]
     return reverberate(mix, rng)
@@ -76,7 +78,9 @@ def _coloured(rng: np.random.Generator) -> np.ndarray:
     shape = np.interp(octaves, np.arange(8), rng.normal(0, 4, 8)) - rng.uniform(0, 6) * octaves
     noise = fft.irfft(fft.rfft(rng.standard_normal(CLIP_SAMPLES)) * 10 ** (shape / 20))
     knots = rng.integers(3, 60)
-    drift = np.interp(np.linspace(0, knots - 1, CLIP_SAMPLES), np.arange(knots), rng.normal(0, rng.uniform(0, 5), knots))
+    drift = np.interp(
+        np.linspace(0, knots - 1, CLIP_SAMPLES), np.arange(knots), rng.normal(0, rng.uniform(0, 5), knots)
+    )
     return (noise * 10 ** (drift / 20)).astype(np.float32)
 
 

@@ -32,7 +32,10 @@ def all_phrases(utterance: Utterance) -> Iterator[Excerpt]:
 def random_phrase(utterances: Sequence[Utterance], rng: np.random.Generator, least_letters: int = 4) -> Excerpt:
     """Something that a user might type. Few want "of the", so short words at either end are mostly passed over."""
     for _ in range(1000):
-        utterance, count = utterances[rng.integers(len(utterances))], int(rng.choice(MOST_WORDS, p=WORD_COUNT_SHARES)) + 1
+        utterance, count = (
+            utterances[int(rng.integers(len(utterances)))],
+            int(rng.choice(MOST_WORDS, p=WORD_COUNT_SHARES)) + 1,
+        )
         first = int(rng.integers(len(utterance.words)))
         phrase = Excerpt(utterance, first, min(first + count, len(utterance.words)), alone=True)
         shortest_edge = min(len(phrase.words[0]), len(phrase.words[-1]))
@@ -56,7 +59,9 @@ def find_references(keywords: Sequence[Keyword], placed: Iterable[Placed], file:
                 whole = last - first + 1 == len(spellings)
                 style = "running" if not whole else "cut out" if item.excerpt.alone else "alone"
                 for text in by_sound.get(sound, ()):
-                    references.append({"file": file, "keyword": text, "start": times[first][0], "end": times[last][1], "style": style})
+                    references.append(
+                        {"file": file, "keyword": text, "start": times[first][0], "end": times[last][1], "style": style}
+                    )
     return references
 
 
@@ -73,6 +78,9 @@ def near_miss(phrase: Excerpt, utterances: Sequence[Utterance], rng: np.random.G
         words[at], spellings[at] = other.words[0], other.spellings[0]
     else:
         own, foreign = spellings[at][0], other.spellings[0][0]
-        start = int(rng.choice([0, max(0, len(own) - 2), rng.integers(len(own))]))
-        words[at], spellings[at] = f"{words[at]}+{start}{other.words[0]}", [own[:start] + foreign[:2] + own[start + 2 :]]
+        start = int(rng.choice([0, max(0, len(own) - 2), int(rng.integers(len(own)))]))
+        words[at], spellings[at] = (
+            f"{words[at]}+{start}{other.words[0]}",
+            [own[:start] + foreign[:2] + own[start + 2 :]],
+        )
     return as_keyword(words, spellings)

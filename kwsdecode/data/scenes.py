@@ -39,9 +39,17 @@ class AugmentSettings:
 
     def __post_init__(self) -> None:
         for name in ("speed", "tempo"):
-            require(0.3 <= getattr(self, name)[0] <= getattr(self, name)[1] <= 2, f"augment.{name} must rise within 0.3 to 2")
-        require(self.scene_seconds > 0 and self.noise_clips > 0, "augment.scene_seconds and noise_clips must be positive")
-        require(min(self.channel_db, self.masks_per_second) >= 0, "augment.channel_db and masks_per_second cannot be negative")
+            require(
+                0.3 <= getattr(self, name)[0] <= getattr(self, name)[1] <= 2,
+                f"augment.{name} must rise within 0.3 to 2",
+            )
+        require(
+            self.scene_seconds > 0 and self.noise_clips > 0, "augment.scene_seconds and noise_clips must be positive"
+        )
+        require(
+            min(self.channel_db, self.masks_per_second) >= 0,
+            "augment.channel_db and masks_per_second cannot be negative",
+        )
 
 
 UNAUGMENTED = AugmentSettings(
@@ -65,7 +73,7 @@ def cut_words(utterance: Utterance, first: int, end: int) -> slice:
     return slice(start, stop)
 
 
-def at_level(samples: np.ndarray, rms: float) -> np.ndarray:
+def at_level(samples: np.ndarray, rms: float | np.float32) -> np.ndarray:
     """A float copy at the given level, faded at both ends so that a cut makes no click."""
     scaled = samples.astype(np.float32)
     scaled *= np.float32(rms) / effects.speech_level(scaled)
@@ -86,7 +94,9 @@ class SceneMaker:
     def make(self, rng: np.random.Generator, easy: bool = False) -> Scene:
         """An easy scene has short utterances and no augmentation."""
         settings = UNAUGMENTED if easy else self._settings
-        hop = round(HOP_SAMPLES * rng.triangular(settings.tempo[0], np.clip(1, *settings.tempo), settings.tempo[1] + 1e-9))
+        hop = round(
+            HOP_SAMPLES * rng.triangular(settings.tempo[0], np.clip(1, *settings.tempo), settings.tempo[1] + 1e-9)
+        )
         parts: list[np.ndarray] = [_pause(rng)]
         spellings: list[list[Spelling]] = []
         while sum(map(len, parts)) < settings.scene_seconds * 100 * hop:

@@ -40,7 +40,11 @@ def shard_indexes(directory: Path) -> list[Path]:
 
 def load_utterances(directories: Iterable[Path], units: Units, alignments: Sequence[Path] = ()) -> list[Utterance]:
     """With alignments, only the utterances that have one. Ids start with the directory's name."""
-    spans = {row["id"]: row for folder in alignments for row in read_jsonl(folder / ALIGNMENTS_FILE)} if alignments else None
+    spans = (
+        {row["id"]: row for folder in alignments for row in read_jsonl(folder / ALIGNMENTS_FILE)}
+        if alignments
+        else None
+    )
     spelt: dict[str, list[Spelling]] = {}
     utterances = []
     for directory in directories:
@@ -58,7 +62,9 @@ def load_utterances(directories: Iterable[Path], units: Units, alignments: Seque
                 except InputError as error:
                     skipped.append(f"{row['id']}: {error}")
                     continue
-                word_spans = None if spans is None else np.rint(np.array(spans[name]["spans"]) * SAMPLE_RATE).astype(int)
+                word_spans = (
+                    None if spans is None else np.rint(np.array(spans[name]["spans"]) * SAMPLE_RATE).astype(int)
+                )
                 audio = samples[row["start"] : row["end"]]
                 utterance = Utterance(name, row["speaker"], audio, words, [spelt[word] for word in words], word_spans)
                 if 0 < sum(len(word[0]) for word in utterance.spellings) * SHORTEST_UNIT_SECONDS <= utterance.seconds:
@@ -68,5 +74,7 @@ def load_utterances(directories: Iterable[Path], units: Units, alignments: Seque
         if skipped:
             log.warning("%s: skipped %d utterances, such as %s", directory, len(skipped), skipped[0])
     if not utterances:
-        raise InputError("no usable utterance: none can be spelt in these units" + (" and is aligned" if alignments else ""))
+        raise InputError(
+            "no usable utterance: none can be spelt in these units" + (" and is aligned" if alignments else "")
+        )
     return utterances

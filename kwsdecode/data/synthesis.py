@@ -15,7 +15,9 @@ from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.errors import InputError
 from kwsdecode.storage import write_text
 
-VOICES = tuple(f"en-us+{variant}" for variant in "m1 f1 m2 f2 m3 f3 m4 f4 m5 f5 m6 m7 klatt klatt2 klatt3 klatt4".split())
+VOICES = tuple(
+    f"en-us+{variant}" for variant in "m1 f1 m2 f2 m3 f3 m4 f4 m5 f5 m6 m7 klatt klatt2 klatt3 klatt4".split()
+)
 # From speak_lib.h.
 AUDIO_OUTPUT_SYNCHRONOUS, POS_CHARACTER, CHARS_UTF8, RATE, PITCH = 2, 1, 1, 1, 3
 CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(ctypes.c_short), ctypes.c_int, ctypes.c_void_p)
@@ -27,13 +29,13 @@ def _engine() -> tuple[Any, int]:
     return library, library.espeak_Initialize(AUDIO_OUTPUT_SYNCHRONOUS, 0, espeakng_loader.get_data_path().encode(), 0)
 
 
-def speak(text: str, voice: str = VOICES[0], words_per_minute: int = 160, pitch: int = 50) -> np.ndarray:
-    """Float samples at SAMPLE_RATE."""
+def speak_at_random(text: str, voice: str, rng: np.random.Generator) -> np.ndarray:
+    """Float samples at SAMPLE_RATE, at a random pace and pitch."""
     library, rate = _engine()
     if library.espeak_SetVoiceByName(voice.encode()):
         raise InputError(f"eSpeak NG has no voice '{voice}'")
-    library.espeak_SetParameter(RATE, words_per_minute, 0)
-    library.espeak_SetParameter(PITCH, pitch, 0)
+    library.espeak_SetParameter(RATE, int(rng.integers(130, 190)), 0)
+    library.espeak_SetParameter(PITCH, int(rng.integers(35, 65)), 0)
     pieces = [np.zeros(0, np.int16)]
 
     @CALLBACK
@@ -54,7 +56,7 @@ def synthesise_corpus(vocabulary: Sequence[str], utterances: int, directory: Pat
     tables = dict.fromkeys(("wav.scp", "text", "utt2spk"), "")
     for index in range(utterances):
         voice, text = VOICES[index % len(VOICES)], " ".join(rng.choice(vocabulary, rng.integers(2, 7)))
-        samples = speak(text, voice, int(rng.integers(130, 190)), int(rng.integers(35, 65)))
+        samples = speak_at_random(text, voice, rng)
         soundfile.write(directory / f"{index:05d}.wav", np.pad(samples, SAMPLE_RATE // 5), SAMPLE_RATE)
         for table, value in zip(tables, (f"{index:05d}.wav", text, voice), strict=True):
             tables[table] += f"{index:05d} {value}\n"

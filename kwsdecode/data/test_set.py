@@ -25,7 +25,12 @@ log = logging.getLogger(__name__)
 
 
 def build_test_set(
-    running: Sequence[Utterance], alone: Sequence[Utterance], count: int, surroundings: Surroundings, name: str, directory: Path
+    running: Sequence[Utterance],
+    alone: Sequence[Utterance],
+    count: int,
+    surroundings: Surroundings,
+    name: str,
+    directory: Path,
 ) -> None:
     """Keywords come in three styles: in running speech, cut out of it and slowed, and really said alone."""
     rng = np.random.default_rng(0)
@@ -47,7 +52,9 @@ def build_test_set(
     write_text(directory / KEYWORDS_FILE, "".join(f"{keyword.text}\n" for keyword in keywords))
     write_jsonl(directory / REFERENCE_FILE, references)
     write_json(directory / INFO_FILE, {"name": name, "hours": round(hours, 4)})
-    log.info("%s: %d keywords, said %d times, in %.2f hours of running speech", name, len(keywords), len(references), hours)
+    log.info(
+        "%s: %d keywords, said %d times, in %.2f hours of running speech", name, len(keywords), len(references), hours
+    )
 
 
 class _SpeechText:
@@ -59,7 +66,9 @@ class _SpeechText:
 
     def hides(self, phrase: Excerpt) -> bool:
         """Whether its sounds also come inside other words, where finding it would be neither right nor wrong."""
-        return self._units.count("".join(map(chr, sound_of(phrase.spellings)))) > len(self.places.get(tuple(phrase.words), ()))
+        return self._units.count("".join(map(chr, sound_of(phrase.spellings)))) > len(
+            self.places.get(tuple(phrase.words), ())
+        )
 
 
 def _choose_keywords(speech: _SpeechText, count: int, rng: np.random.Generator) -> list[list[Excerpt]]:

@@ -27,7 +27,9 @@ class Outcome:
         return np.isin(np.arange(len(self.hypotheses)), self.hit_of)
 
 
-def run_trial(decoder: Decoder, keywords: Sequence[Keyword], samples: np.ndarray, placed: Sequence[Placed]) -> Outcome | None:
+def run_trial(
+    decoder: Decoder, keywords: Sequence[Keyword], samples: np.ndarray, placed: Sequence[Placed]
+) -> Outcome | None:
     """None if the search found nothing at all."""
     batches = [(h.copy(), evidence.copy(), scores.copy()) for h, evidence, scores in decoder.decode(samples)]
     if not batches:

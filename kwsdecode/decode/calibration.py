@@ -44,7 +44,9 @@ class Calibration:
     margins: tuple[float, ...] = (-2.3, 0.0)  # the curve, which goes on straight at both ends
     scores: tuple[float, ...] = (-1.0, 0.0)
     miss_weights: tuple[float, ...] = ()  # logistic, of describe_keyword and the score threshold
-    measured: dict[str, float] = field(default_factory=dict)  # offsets from `kwsdecode calibrate`, by the keyword's words
+    measured: dict[str, float] = field(
+        default_factory=dict
+    )  # offsets from `kwsdecode calibrate`, by the keyword's words
 
     @classmethod
     def of(cls, model: Model, score: str) -> "Calibration":

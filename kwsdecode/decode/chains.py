@@ -57,7 +57,10 @@ def lay_out(graph: Fst, num_pdfs: int, ring: int) -> tuple[Chains, np.ndarray, n
                 states.append(state)
                 pending += successors[state]
         keywords += [label - 1] * (len(states) - len(keywords))
-    state_of, keyword_of = (np.pad(column, (0, -len(column) % LANES), constant_values=pad) for column, pad in ((states, NO_STATE), (keywords, keywords[-1])))
+    state_of, keyword_of = (
+        np.pad(column, (0, -len(column) % LANES), constant_values=pad)
+        for column, pad in ((states, NO_STATE), (keywords, keywords[-1]))
+    )
 
     pdfs = np.full((2, graph.num_states + 1), num_pdfs, np.int32)  # the last column is NO_STATE's
     loops = graph.select(graph.source == graph.target)
@@ -79,7 +82,7 @@ def lay_out(graph: Fst, num_pdfs: int, ring: int) -> tuple[Chains, np.ndarray, n
         score,
         dwell,
         np.zeros((ring, len(state_of)), np.uint8),
-        np.zeros((ring, len(junctions)), np.uint32),
+        np.zeros((ring, len(junctions)), np.int32),
     )
     return chains, state_of, keyword_of
 
@@ -88,7 +91,10 @@ def lay_out(graph: Fst, num_pdfs: int, ring: int) -> tuple[Chains, np.ndarray, n
 def advance_chains(chains: Chains, frame: int, gains: np.ndarray, beam: float, most_dwell: int) -> None:
     """`gains` are log-likelihoods less the filler's gain on this frame, and then DEAD for the impossible pdf."""
     score, dwell, feeders = chains.score, chains.dwell, chains.feeders
-    past_dwell, past_feeder = chains.past_dwell[frame % len(chains.past_dwell)], chains.past_feeder[frame % len(chains.past_dwell)]
+    past_dwell, past_feeder = (
+        chains.past_dwell[frame % len(chains.past_dwell)],
+        chains.past_feeder[frame % len(chains.past_dwell)],
+    )
     for n in range(len(chains.junctions)):
         best, best_feeder = DEAD, np.uint32(0)
         for feeder in range(np.uint64(chains.first_feeder[n]), np.uint64(chains.first_feeder[n + 1])):
@@ -97,7 +103,9 @@ def advance_chains(chains: Chains, frame: int, gains: np.ndarray, beam: float, m
         score[chains.junctions[n]], past_feeder[n] = best, best_feeder
     for slot in range(len(score) - LANES, 0, -LANES):  # backwards, so that the slot before still has its old score
         entering = load(score, slot - 1) + gather(gains, chains.entering_pdf, slot)
-        staying = if_greater(most_dwell, load(dwell, slot), load(score, slot) + gather(gains, chains.staying_pdf, slot), DEAD)
+        staying = if_greater(
+            most_dwell, load(dwell, slot), load(score, slot) + gather(gains, chains.staying_pdf, slot), DEAD
+        )
         frames, better = if_greater(staying, entering, load(dwell, slot) + 1, 1), maximum(staying, entering)
         store(score, slot, if_greater(better, -beam, better, load(chains.floor, slot)))
         store(dwell, slot, frames)
@@ -119,5 +127,5 @@ def trace(chains: Chains, slot: int, last_frame: int, most_frames: int, slots: n
         count += 1
         slot -= 1
         if chains.junction_of[slot] >= 0:
-            slot = np.int64(chains.past_feeder[(frame + 1) % ring, chains.junction_of[slot]])
+            slot = chains.past_feeder[(frame + 1) % ring, chains.junction_of[slot]]
     return count

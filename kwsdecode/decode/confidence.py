@@ -1,4 +1,4 @@
-"""Posterior smoothing and the geometric-mean confidence (Chen et al., 2014; ordered as in Prabhavalkar et al., 2015)."""
+"""Posterior smoothing and the geometric-mean confidence with its units in order."""
 
 import numpy as np
 
@@ -38,7 +38,9 @@ def unit_posteriors(logits: np.ndarray, scratch: np.ndarray, posteriors: np.ndar
 
 
 @inner_kernel
-def confidence(posteriors: np.ndarray, units: np.ndarray, first: int, last: int, smoothing: int, best: np.ndarray) -> float:
+def confidence(
+    posteriors: np.ndarray, units: np.ndarray, first: int, last: int, smoothing: int, best: np.ndarray
+) -> float:
     """h = (max over first <= t1 < ... < tM <= last of the product of s_i(t_i)) ^ (1 / M).
 
     `posteriors` is a ring [frames, units]. best[i] is the largest product for the first i units so far, in float64

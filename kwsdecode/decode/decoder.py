@@ -31,7 +31,9 @@ def keyword_filler(model: Model, keywords: Sequence[Keyword], settings: DecodeSe
 
 class Decoder:
     def __init__(self, model: Model, keywords: Sequence[Keyword], settings: DecodeSettings) -> None:
-        require(settings.score != "verifier" or bool(model.verifier), "this model has no verifier; choose another score")
+        require(
+            settings.score != "verifier" or bool(model.verifier), "this model has no verifier; choose another score"
+        )
         self._model, self._settings = model, settings
         self._network = NetworkStream(model.packed)
         self._search = Search(keyword_filler(model, keywords, settings), settings)

@@ -38,14 +38,20 @@ def describe_path(
             count += 1
         row = rows[count - 1]
         for frame in range(starts[n], starts[n + 1] if n + 1 < len(slots) else end):
-            gain = history.gains[frame % ring, (chains.entering_pdf if frame == starts[n] else chains.staying_pdf)[slots[n]]]
+            gain = history.gains[
+                frame % ring, (chains.entering_pdf if frame == starts[n] else chains.staying_pdf)[slots[n]]
+            ]
             row[GAIN] += gain
             row[WORST_GAIN] = min(row[WORST_GAIN], gain)
             if unit == SILENCE:
                 row[PAUSE_FRAMES] += 1
             else:
                 _add_frame(row, history.posteriors[frame % ring], unit)
-    spans = (start - FAR_FRAMES, start - NEAR_FRAMES), (start - NEAR_FRAMES, start), (end, min(end + FAR_FRAMES, now + 1))
+    spans = (
+        (start - FAR_FRAMES, start - NEAR_FRAMES),
+        (start - NEAR_FRAMES, start),
+        (end, min(end + FAR_FRAMES, now + 1)),
+    )
     for n in range(CONTEXT_ROWS):
         _begin_row(rows[count + n], num_units + n)
         for frame in range(spans[n][0], spans[n][1]):

@@ -11,7 +11,9 @@ LOUDEST_FLOAT = 8.0  # decoders and resamplers overshoot 1, but never by this mu
 def checked_samples(chunk: np.ndarray) -> np.ndarray:
     """The chunk as int16 or float32. It is refused whole, so a bad one leaves the stream as it was."""
     if not isinstance(chunk, np.ndarray):
-        raise InputError(f"audio must be a NumPy array, not {type(chunk).__name__}; for bytes, use np.frombuffer(data, np.int16)")
+        raise InputError(
+            f"audio must be a NumPy array, not {type(chunk).__name__}; for bytes, use np.frombuffer(data, np.int16)"
+        )
     if chunk.ndim == 2 and chunk.shape[1] == 1:
         chunk = chunk[:, 0]
     if chunk.ndim != 1:
@@ -24,7 +26,9 @@ def checked_samples(chunk: np.ndarray) -> np.ndarray:
     if _count_out_of_range(chunk):
         if not np.isfinite(chunk).all():
             raise InputError("the samples include NaN or infinity")
-        raise InputError(f"float samples must be from -1 to 1, but reach {np.abs(chunk).max():.0f}; divide int16 values by 32768")
+        raise InputError(
+            f"float samples must be from -1 to 1, but reach {np.abs(chunk).max():.0f}; divide int16 values by 32768"
+        )
     return chunk
 
 

@@ -34,7 +34,8 @@ HYPOTHESIS = np.dtype(
 )
 # One for each keyword: its slots, and the hypothesis that is being held or, when llr is DEAD, was last reported.
 HELD = np.dtype(
-    [(name, np.int64) for name in ("first_slot", "end_slot", "most_frames", "start", "end", "slot")] + [("llr", np.float64)]
+    [(name, np.int64) for name in ("first_slot", "end_slot", "most_frames", "start", "end", "slot")]
+    + [("llr", np.float64)]
 )
 FRAME, FOUND, ROWS = range(3)
 
@@ -43,7 +44,8 @@ class Limits(NamedTuple):
     filler_beam: float
     keyword_beam: float
     least_llr: float
-    least_confidence: float
+    least_sum: float
+    confidence_weight: float
     hold_frames: int
     most_unit_frames: int
     smoothing_frames: int
@@ -71,7 +73,13 @@ class Search:
         topology, units = graphs.topology, np.array([keyword.most_units for keyword in graphs.keywords])
         held = np.zeros(len(units), HELD)
         held["most_frames"] = FRAMES_PER_UNIT * units + SPARE_FRAMES
-        ring = int(held["most_frames"].max()) + FAR_FRAMES + MOST_WAIT_FRAMES + settings.hold_frames + settings.smoothing_frames
+        ring = (
+            int(held["most_frames"].max())
+            + FAR_FRAMES
+            + MOST_WAIT_FRAMES
+            + settings.hold_frames
+            + settings.smoothing_frames
+        )
         self.remembered_frames = ring  # no hypothesis starts longer before its report
         graph = graphs.keyword_graph()
         self._chains, state_of, keyword_of = lay_out(graph, topology.num_pdfs, ring)
@@ -82,7 +90,7 @@ class Search:
         rows_per_frame = int((units + CONTEXT_ROWS).sum())
         self._filler, _ = new_tokens(graphs.filler_graph(), 1)
         self._work = Workspace(
-            final_slots=final_slots.astype(np.uint32),
+            final_slots=final_slots,
             final_keywords=keyword_of[final_slots],
             held=held,
             found=np.zeros(3 * len(units) + 64, HYPOTHESIS),
@@ -100,7 +108,8 @@ class Search:
             float(settings.filler_beam),
             float(settings.keyword_beam),
             float(settings.least_llr),
-            float(settings.least_confidence),
+            float(settings.least_sum),
+            float(settings.confidence_weight),
             settings.hold_frames,
             settings.most_unit_frames,
             settings.smoothing_frames,
@@ -147,7 +156,9 @@ def _search_frames(box: Any, outputs: np.ndarray) -> tuple[int, int, int]:
 
 
 @inner_kernel
-def _search_frame(filler: Tokens, chains: Chains, history: History, work: Workspace, limits: Limits, output: np.ndarray) -> None:
+def _search_frame(
+    filler: Tokens, chains: Chains, history: History, work: Workspace, limits: Limits, output: np.ndarray
+) -> None:
     now = work.counts[FRAME]
     work.counts[FRAME] += 1
     filler_gain = advance(filler, now, output, limits.filler_beam)
@@ -160,7 +171,7 @@ def _search_frame(filler: Tokens, chains: Chains, history: History, work: Worksp
 
     for n in range(len(work.final_slots)):
         if chains.score[work.final_slots[n]] > limits.least_llr:
-            _consider(chains, work, work.held[work.final_keywords[n]], np.int64(work.final_slots[n]), now)
+            _consider(chains, work, work.held[work.final_keywords[n]], work.final_slots[n], now)
     for keyword in range(len(work.held)):
         held = work.held[keyword]
         due = held.llr > DEAD and now - held.end >= limits.hold_frames
@@ -209,8 +220,10 @@ def _report(chains: Chains, history: History, work: Workspace, limits: Limits, k
         work.path_units[units] = chains.entering_pdf[slot] // history.pdfs_per_unit
         units += work.path_units[units] != SILENCE
     last = min(held.end + limits.smoothing_frames - 1, now)  # a smoothed posterior peaks late
-    found.confidence = confidence(history.posteriors, work.path_units[:units], held.start, last, limits.smoothing_frames, work.products)
-    if found.confidence >= limits.least_confidence:
+    found.confidence = confidence(
+        history.posteriors, work.path_units[:units], held.start, last, limits.smoothing_frames, work.products
+    )
+    if held.llr + limits.confidence_weight * np.log(found.confidence) >= limits.least_sum:
         found.keyword, found.start, found.end, found.reported = keyword, held.start, held.end, now
         found.llr, found.row, found.units = held.llr, work.counts[ROWS], units
         describe_path(history, chains, slots, starts, held.end + 1, now, work.evidence[found.row :])

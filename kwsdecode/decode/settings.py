@@ -11,13 +11,13 @@ class DecodeSettings:
     # sum = llr + confidence_weight * ln(confidence)
     score: Literal["llr", "confidence", "sum", "verifier"] = "sum"
     confidence_weight: float = 5.0
-    least_word_confidence: float = 0.02  # of each word of a phrase
+    least_word_confidence: float = 0.05  # of each word of a phrase
     backend: Literal["kaldifst", "k2"] = "kaldifst"
     filler_scale: float = 1.0  # of the filler's LM costs
     filler_beam: float = 8.0
     keyword_beam: float = 12.0  # below the filler's best path
     least_llr: float = 2.0  # hypotheses below this or the next are not scored at all
-    least_confidence: float = 0.03
+    least_sum: float = -5.0
     hold_frames: int = 4  # how long after its end a hypothesis waits for a better one
     most_unit_frames: int = 25  # for one unit, or one pause between words
     smoothing_frames: int = 2

@@ -50,6 +50,9 @@ class Spotter:
     settings: decoder settings to override, by name.
     """
 
+    _origin_seconds: float  # when the audio since the last flush began
+    _samples: int  # since then
+
     def __init__(
         self,
         keywords: Iterable[str] | Mapping[str, float | None],
@@ -71,7 +74,9 @@ class Spotter:
 
         self.model = model if isinstance(model, Model) else Model.load(model)
         self.settings = from_dict(DecodeSettings, self.model.decoding | dict(settings or {}))
-        self.units = units = Units.load(self.model.units.directory, own_entries(lexicon)) if lexicon else self.model.units
+        self.units = units = (
+            Units.load(self.model.units.directory, own_entries(lexicon)) if lexicon else self.model.units
+        )
         self.keywords = [Keyword.from_text(text, units) for text in rates]
         self.rejected = rivals = [Keyword.from_text(text, units) for text in rejected]
         for clash in {k.words for k in rivals} & {k.words for k in self.keywords}:
@@ -83,7 +88,6 @@ class Spotter:
         self._offsets = np.array([self.calibration.offset(keyword, self.model.filler) for keyword in self.keywords])
         self._least_raw_scores = np.full(len(self.keywords) + len(rivals), -np.inf)
         self.set_thresholds(thresholds)
-        self._sample_rate = sample_rate
         self._resampler = soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1) if sample_rate != SAMPLE_RATE else None
         self.reset()
 
@@ -96,12 +100,16 @@ class Spotter:
         """Take the next samples, int16 or float in [-1, 1], of any length. Returns the detections that they settle."""
         chunk = checked_samples(chunk)
         if self._resampler:
-            chunk = self._resampler.resample_chunk(chunk / np.float32(INT16_SCALE) if chunk.dtype.kind == "i" else chunk)
+            chunk = self._resampler.resample_chunk(
+                chunk / np.float32(INT16_SCALE) if chunk.dtype.kind == "i" else chunk
+            )
         return self._feed(chunk)
 
     def flush(self) -> list[Detection]:
         """End the stream and return the detections still pending. Later audio starts afresh, but the clock runs on."""
-        found = self._feed(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)) if self._resampler else []
+        found = (
+            self._feed(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)) if self._resampler else []
+        )
         for batch in self._decoder.finish():
             self._collect(batch)
         found += self._release(math.inf)

@@ -46,7 +46,9 @@ def advance(tokens: Tokens, frame: int, log_likelihoods: np.ndarray, beam: float
             for index in range(np.uint64(tokens.first_arc[state]), np.uint64(tokens.first_arc[state + 1])):
                 target, pdf, weight = tokens.arcs[index].target, tokens.arcs[index].pdf, tokens.arcs[index].weight
                 after, rival = before + weight + log_likelihoods[pdf], arriving[target]
-                back[target] += np.uint32(after > rival) * (np.uint32(index) - back[target])  # a branch would be mispredicted
+                back[target] += np.uint32(after > rival) * (
+                    np.uint32(index) - back[target]
+                )  # a branch would be mispredicted
                 arriving[target] = after if after > rival else rival
     best = DEAD
     for state in range(len(score)):

@@ -55,7 +55,9 @@ class Inputs:
         )
         llr, confidence = hypotheses["llr"], np.log(hypotheses["confidence"] + 1e-6)
         pace = np.log((hypotheses["end"] - hypotheses["start"] + 1) / self.units)
-        self.summary = np.stack([llr / 5 - 2, llr / self.units - 1, confidence + 1, pace - 1, np.log(self.units) - 2], 1)
+        self.summary = np.stack(
+            [llr / 5 - 2, llr / self.units - 1, confidence + 1, pace - 1, np.log(self.units) - 2], 1
+        )
         self.summary = self.summary.astype(np.float32)
 
 

@@ -26,16 +26,25 @@ def write_openfst(graph: Fst, path: Path) -> None:
 def to_k2_text(graph: Fst) -> str:
     """What `k2.Fsa.from_str(text, acceptor=False)` reads: arcs by source, and label -1 into one last state."""
     end = graph.num_states
-    endings: list[Arc] = [(state, end, -1, -1, graph.final[state]) for state in np.flatnonzero(np.isfinite(graph.final)).tolist()]
+    endings: list[Arc] = [
+        (state, end, -1, -1, graph.final[state]) for state in np.flatnonzero(np.isfinite(graph.final)).tolist()
+    ]
     arcs = sorted(graph.arcs() + endings, key=lambda arc: arc[0])
-    return "".join(f"{source} {target} {ilabel} {olabel} {weight:.9g}\n" for source, target, ilabel, olabel, weight in arcs) + f"{end}\n"
+    return (
+        "".join(
+            f"{source} {target} {ilabel} {olabel} {weight:.9g}\n" for source, target, ilabel, olabel, weight in arcs
+        )
+        + f"{end}\n"
+    )
 
 
 def import_k2() -> ModuleType:
     try:
         import k2
     except ImportError as error:
-        raise InputError("the k2 backend needs k2 built for your torch: https://k2-fsa.github.io/k2/installation") from error
+        raise InputError(
+            "the k2 backend needs k2 built for your torch: https://k2-fsa.github.io/k2/installation"
+        ) from error
     return k2
 
 

@@ -69,14 +69,18 @@ class KeywordFiller:
             for spelling in word:
                 path = [0, *range(states, states + len(spelling) - 1), 0]
                 states += len(spelling) - 1
-                arcs += [(path[n], path[n + 1], unit + 1, EPSILON if n else label, 0.0) for n, unit in enumerate(spelling)]
+                arcs += [
+                    (path[n], path[n + 1], unit + 1, EPSILON if n else label, 0.0) for n, unit in enumerate(spelling)
+                ]
         return from_arcs(arcs, {0: 0.0})
 
     def _filler_grammar(self) -> Fst:
         lm = self.filler_lm.acceptor()
         if self.topology.kind == "ctc":  # whose blanks need no silence word
             lm = lm.select(lm.ilabel != SILENCE + 1)
-        return from_columns(lm.source, lm.target, lm.ilabel, 0 * lm.olabel, self.filler_scale * lm.weight, final=lm.final)
+        return from_columns(
+            lm.source, lm.target, lm.ilabel, 0 * lm.olabel, self.filler_scale * lm.weight, final=lm.final
+        )
 
     def _keyword_grammar(self) -> Fst:
         """G: words to keywords, with an optional pause between words."""

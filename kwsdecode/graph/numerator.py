@@ -7,8 +7,8 @@ import numpy as np
 from kwsdecode.graph.fst import EPSILON, Fst, from_columns
 from kwsdecode.graph.phone_lm import PhoneLm
 from kwsdecode.graph.topology import Topology
-from kwsdecode.lang.units import SILENCE, Spelling
 from kwsdecode.jit import kernel
+from kwsdecode.lang.units import SILENCE, Spelling
 
 
 def numerator_graph(words: Sequence[Sequence[Spelling]], lm: PhoneLm, topology: Topology) -> Fst:
@@ -27,7 +27,9 @@ def numerator_graph(words: Sequence[Sequence[Spelling]], lm: PhoneLm, topology: 
     source, target, unit, word, lm_state = arcs.T
     final = np.full(target.max(initial=0) + 1, -np.inf)
     final[finals] = 0
-    return topology.expand(from_columns(source, target, unit + 1, word, lm.log_probability[lm_state, unit], final=final))
+    return topology.expand(
+        from_columns(source, target, unit + 1, word, lm.log_probability[lm_state, unit], final=final)
+    )
 
 
 @kernel
@@ -46,7 +48,7 @@ def _spell_through_lm(
                 label = word + 1 if position == unit_offsets[spelling] else EPSILON
                 first_new = len(lm_states)
                 for source in frontier:
-                    lm_state = np.int64(next_state[lm_states[source], units[position]])
+                    lm_state = next_state[lm_states[source], units[position]]
                     if lm_state not in lm_states[first_new:]:
                         lm_states.append(lm_state)
                     target = first_new + lm_states[first_new:].index(lm_state)

@@ -75,10 +75,12 @@ def estimate_phone_lm(sequences: Iterable[Sequence[int]], num_units: int, order:
             counts[ngram[first:-1]][ngram[-1]] += count
 
     histories: list[tuple[int, ...]] = [(unit,) for unit in range(num_units)]
-    histories += sorted((h for h in counts if len(h) > 1 and counts[h].sum() >= FEWEST_SIGHTINGS), key=lambda h: (len(h), h))
+    histories += sorted(
+        (h for h in counts if len(h) > 1 and counts[h].sum() >= FEWEST_SIGHTINGS), key=lambda h: (len(h), h)
+    )
     probability = {(): (counts[()] + 1) / (counts[()] + 1).sum()} | {h: np.empty(0) for h in histories}
     for history in histories:
-        kinds = max(1, np.count_nonzero(counts[history]))
+        kinds = max(1, int(np.count_nonzero(counts[history])))
         probability[history] = (counts[history] + kinds * probability[history[1:]]) / (counts[history].sum() + kinds)
     table = np.array([probability[history] for history in histories])
     table[0, SILENCE] = 0  # a silence lasts by its self-loop
@@ -94,7 +96,9 @@ def estimate_phone_lm(sequences: Iterable[Sequence[int]], num_units: int, order:
 
 def unweighted_lm(num_units: int) -> PhoneLm:
     """Any unit after any other, at no cost."""
-    return PhoneLm(np.tile(np.arange(num_units, dtype=np.int32), (num_units, 1)), np.zeros((num_units,) * 2, np.float32))
+    return PhoneLm(
+        np.tile(np.arange(num_units, dtype=np.int32), (num_units, 1)), np.zeros((num_units,) * 2, np.float32)
+    )
 
 
 def denominator_graph(lm: PhoneLm) -> Fst:

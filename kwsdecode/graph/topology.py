@@ -66,5 +66,7 @@ class Topology:
     def transducer(self) -> Fst:
         """H, from pdfs to units: the expansion of a loop in which any unit may follow any other."""
         source, target = np.divmod(np.arange(self.num_units**2), self.num_units)
-        loop = from_columns(source, target, target + 1, target + 1, np.zeros(len(source)), final=np.zeros(self.num_units))
+        loop = from_columns(
+            source, target, target + 1, target + 1, np.zeros(len(source)), final=np.zeros(self.num_units)
+        )
         return self.expand(loop)

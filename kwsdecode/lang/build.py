@@ -19,7 +19,9 @@ def build_phone_units(entries: list[Entry], directory: Path) -> None:
     plain = {word.casefold() for word, _ in spoken}
     filed = ((headword(word), word.casefold(), phones) for word, phones in spoken)
     lexicon = Lexicon.from_entries(
-        (head, phones) for head, word, phones in filed if head and "-" not in head and (head == word or head not in plain)
+        (head, phones)
+        for head, word, phones in filed
+        if head and "-" not in head and (head == word or head not in plain)
     )
     lexicon.save(directory / LEXICON_FILE)
     train_g2p(lexicon).save(directory / G2P_FILE)
@@ -42,7 +44,9 @@ def build_bpe_units(texts: Iterable[str], size: int, directory: Path) -> None:
             minloglevel=2,
         )
     except RuntimeError as error:
-        raise InputError(f"cannot learn {size} BPE units from these transcripts: {str(error).rpartition(']')[2]}") from error
+        raise InputError(
+            f"cannot learn {size} BPE units from these transcripts: {str(error).rpartition(']')[2]}"
+        ) from error
     (directory / BPE_FILE).write_bytes(model.getvalue())
     pieces = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
     _write_names([pieces.id_to_piece(index) for index in range(1, len(pieces))], directory)

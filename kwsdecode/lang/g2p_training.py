@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from kwsdecode.jit import kernel
 from kwsdecode.lang.g2p import BOUNDARY, G2p
 from kwsdecode.lang.lexicon import Entry
-from kwsdecode.jit import kernel
 
 ITERATIONS = 6
 RARE_SHARE = 4e-6  # rarer graphones come from abbreviations and mistakes

@@ -72,7 +72,11 @@ def own_entries(source: LexiconSource) -> list[Entry]:
     """From a file, or a mapping from words to one or several strings of phones."""
     if not isinstance(source, Mapping):
         return read_entries(Path(source))
-    return [(word, parse_phones(way)) for word, ways in source.items() for way in ([ways] if isinstance(ways, str) else ways)]
+    return [
+        (word, parse_phones(way))
+        for word, ways in source.items()
+        for way in ([ways] if isinstance(ways, str) else ways)
+    ]
 
 
 def headword(spelling: str) -> str:

@@ -16,7 +16,9 @@ def sound_alikes(keyword: Keyword, words: Iterable[str], units: Units, most: int
     vowels = {index for index, name in enumerate(units.names) if name[0] in "AEIOU"}
     limit = min(EDITS_PER_UNIT * len(sound), MOST_EDITS)
     others = ((word, units.spell(word)[0]) for word in words if (word,) != keyword.words)
-    edits = {word: _edits_within(sound, spelling, vowels) for word, spelling in others if len(spelling) >= len(sound) - limit}
+    edits = {
+        word: _edits_within(sound, spelling, vowels) for word, spelling in others if len(spelling) >= len(sound) - limit
+    }
     return sorted((word for word in edits if edits[word] <= limit), key=edits.__getitem__)[:most]
 
 

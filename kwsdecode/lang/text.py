@@ -31,7 +31,9 @@ def split_words(text: str, english: bool = True) -> list[str]:
 
 
 def strip_accents(word: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c)).translate(PLAIN_LETTERS)
+    return "".join(c for c in unicodedata.normalize("NFD", word) if not unicodedata.combining(c)).translate(
+        PLAIN_LETTERS
+    )
 
 
 def _spell_match(match: re.Match[str]) -> str:

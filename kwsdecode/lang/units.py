@@ -55,7 +55,9 @@ class Units(ABC):
         """Every pronunciation of one of `words`' results. The user's own replace the model's."""
         spellings = self._own.get(word) or self._spell(word)
         if not spellings:
-            raise InputError(f"this model cannot pronounce '{word}'; respell it, or give its pronunciation in a lexicon")
+            raise InputError(
+                f"this model cannot pronounce '{word}'; respell it, or give its pronunciation in a lexicon"
+            )
         return list(dict.fromkeys(spellings))
 
     def is_guessed(self, word: str) -> bool:

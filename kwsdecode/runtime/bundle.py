@@ -17,9 +17,9 @@ from kwsdecode.graph.phone_lm import PhoneLm
 from kwsdecode.graph.topology import Topology
 from kwsdecode.lang.units import Units
 from kwsdecode.runtime import PRETRAINED, SUBSAMPLING
+from kwsdecode.runtime.int8 import BLOCK_FRAMES
 from kwsdecode.runtime.layers import MOST_TAPS, Layer, PackedLayers, pack_layers
 from kwsdecode.runtime.stream import FRAME_SAMPLES, NetworkStream
-from kwsdecode.runtime.int8 import BLOCK_FRAMES
 from kwsdecode.storage import read_text, write_json, write_text
 
 FORMAT_VERSION = 1
@@ -55,7 +55,9 @@ class Model:
         except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(f"{directory}: this model bundle is damaged ({error})") from error
         if model is None:
-            raise InputError(f"{directory}: bundle format {version} needs a newer kwsdecode; this reads {FORMAT_VERSION}")
+            raise InputError(
+                f"{directory}: bundle format {version} needs a newer kwsdecode; this reads {FORMAT_VERSION}"
+            )
         return model
 
     @classmethod
@@ -63,7 +65,13 @@ class Model:
         units = Units.load(directory)
         with np.load(directory / NETWORK_FILE, allow_pickle=False) as arrays:
             layers = [
-                Layer(tuple(layer["offsets"]), layer["activated"], layer["skip"], arrays[f"weights{n}"], arrays[f"floats{n}"])
+                Layer(
+                    tuple(layer["offsets"]),
+                    layer["activated"],
+                    layer["skip"],
+                    arrays[f"weights{n}"],
+                    arrays[f"floats{n}"],
+                )
                 for n, layer in enumerate(header["layers"])
             ]
             verifier = {name.removeprefix(VERIFIER): arrays[name] for name in arrays if name.startswith(VERIFIER)}
@@ -77,10 +85,16 @@ class Model:
         """The kernels check no bounds, so a bundle whose parts disagree must not reach them."""
         widths = [SUBSAMPLING * MEL_BINS, *(len(layer.weights) for layer in self.layers)]
         for n, layer in enumerate(self.layers):
-            fits = layer.weights.shape[1:] == (len(layer.offsets), widths[n]) and layer.floats.shape == (4, widths[n + 1])
+            fits = layer.weights.shape[1:] == (len(layer.offsets), widths[n]) and layer.floats.shape == (
+                4,
+                widths[n + 1],
+            )
             if not fits or len(layer.offsets) > MOST_TAPS or (layer.skip and (not n or widths[n - 1] != widths[n + 1])):
                 raise ValueError(f"layer {n} does not fit its neighbours")
-        if widths[-1] != self.topology.num_pdfs * self.topology.heads or self.filler.next_state.shape[1] != self.topology.num_units:
+        if (
+            widths[-1] != self.topology.num_pdfs * self.topology.heads
+            or self.filler.next_state.shape[1] != self.topology.num_units
+        ):
             raise ValueError("its network, filler and units do not match")
 
     def save(self, directory: Path) -> None:
@@ -92,7 +106,12 @@ class Model:
         write_text(directory / WORDS_FILE, "".join(f"{word}\n" for word in self.common_words))
         np.savez(directory / NETWORK_FILE, **arrays)
         layers = [{"offsets": layer.offsets, "activated": layer.activated, "skip": layer.skip} for layer in self.layers]
-        header = {"topology": self.topology.kind, "decoding": self.decoding, "calibration": self.calibration, "layers": layers}
+        header = {
+            "topology": self.topology.kind,
+            "decoding": self.decoding,
+            "calibration": self.calibration,
+            "layers": layers,
+        }
         write_json(directory / HEADER_FILE, {"format_version": FORMAT_VERSION, **header})
 
     @cached_property

@@ -56,7 +56,9 @@ def multiply_tile(_: Any, activations: Any, inputs: Any, weights: Any, offset: A
             tile = [builder.load(address(context, builder, weights, args[2], at, INTS), align=1) for at in starts]
             for frame in range(BLOCK_FRAMES):
                 at = builder.add(first_input, builder.mul(args[1], index(frame)))
-                group = broadcast(builder, builder.load(address(context, builder, activations, args[0], at, I32), align=1))
+                group = broadcast(
+                    builder, builder.load(address(context, builder, activations, args[0], at, I32), align=1)
+                )
                 for total, vector in zip(sums[frame * TILE_VECTORS :], tile, strict=False):
                     builder.store(dot(builder, builder.load(total), group, vector), total)
         for position, total in enumerate(sums):

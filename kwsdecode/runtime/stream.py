@@ -109,7 +109,9 @@ def _run_block(layers: PackedLayers, buffers: Buffers, block: int) -> None:
         last = index == len(layers.plan) - 1
         target = buffers.outputs[block * BLOCK_FRAMES :] if last else activations[(index + 1) % 3, now:]
         skipped = activations[(index + 2) % 3, now - layer.skip_delay :]
-        _multiply(layer, layers.weights, layers.floats, buffers.quantised, buffers.ranges, buffers.products, skipped, target)
+        _multiply(
+            layer, layers.weights, layers.floats, buffers.quantised, buffers.ranges, buffers.products, skipped, target
+        )
 
 
 @inner_kernel
@@ -162,7 +164,10 @@ def _multiply(
         multiply_tile(quantised, inputs, weights, layer.weights_at + tile * inputs, products)
         for lane in range(0, TILE_OUTPUTS, LANES):
             at = layer.floats_at + tile + lane
-            weight_scale, weight_sum = load(floats, at + WEIGHT_SCALE * outputs), load(floats, at + WEIGHT_SUM * outputs)
+            weight_scale, weight_sum = (
+                load(floats, at + WEIGHT_SCALE * outputs),
+                load(floats, at + WEIGHT_SUM * outputs),
+            )
             for frame in range(BLOCK_FRAMES):
                 y = load(products, frame * TILE_OUTPUTS + lane) * ranges[frame, 1] + weight_sum * ranges[frame, 0]
                 y = y * weight_scale + load(floats, at + BIAS * outputs)

@@ -36,4 +36,6 @@ def calibrate_on_background(spotter: Spotter, paths: Sequence[Path]) -> Model:
         log.info("%s: %s (raw threshold %.2f, from %.2f), on %.2f hours", keyword.text, verdict, offset, before, hours)
     if hours < HOURS_TO_LOOSEN:
         log.info("with under %g hour of audio, thresholds can rise but not fall", HOURS_TO_LOOSEN)
-    return replace(spotter.model, decoding=asdict(spotter.settings), calibration=asdict(replace(calibration, measured=measured)))
+    return replace(
+        spotter.model, decoding=asdict(spotter.settings), calibration=asdict(replace(calibration, measured=measured))
+    )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 BOOTSTRAP_DRAWS = 400
+KEYWORDS_IN_A_SAMPLE = 20  # this many stand for keywords in general, and are resampled too
 FEWEST_FALSE_ALARMS = 3  # that a rate must allow in the negative audio, for its threshold to mean much
 
 
@@ -30,13 +31,16 @@ class Trials:
     def miss_percent(self, rates: np.ndarray | float) -> np.ndarray:
         return self._missed(self.threshold(rates))
 
-    def resampled_miss_percent(self, rate: float, rng: np.random.Generator) -> np.ndarray:
-        """Bootstrap draws. Both the spoken keywords and the false alarms that set the threshold are a sample."""
+    def resampled_miss_percent(self, rate: float, prior: float, rng: np.random.Generator) -> np.ndarray:
+        """Bootstrap draws. Both the spoken keywords and the false alarms that set the threshold are a sample.
+
+        `prior` hits and misses are added, so that ten hits out of ten do not look like certainty.
+        """
         allowed = int(self.allowed(rate))
         ranked = np.append(np.sort(self.false_alarms)[::-1][: 2 * allowed + 30], -np.inf)
         seen = rng.poisson(1, (BOOTSTRAP_DRAWS, len(ranked) - 1)).cumsum(axis=1)
-        missed = self._missed(ranked[(seen <= allowed).sum(axis=1)])
-        return 100 * rng.binomial(len(self.hits), missed / 100) / len(self.hits)
+        missed = self._missed(ranked[(seen <= allowed).sum(axis=1)]) / 100
+        return 100 * rng.beta(missed * len(self.hits) + prior, (1 - missed) * len(self.hits) + prior)
 
     def _missed(self, thresholds: np.ndarray) -> np.ndarray:
         return 100 * np.searchsorted(np.sort(self.hits), thresholds, side="right") / len(self.hits)
@@ -55,17 +59,24 @@ def mean_miss_percent(keywords: Sequence[Trials], rates: np.ndarray | float) -> 
 def measure(keywords: Sequence[Trials], rates: Sequence[float]) -> dict[str, Any]:
     """Percent missed at each rate, as the mean over keywords with a threshold for each, and its 95% interval."""
     rng, hours = np.random.default_rng(0), min(keyword.hours for keyword in keywords)
-    metrics: dict[str, Any] = {"keywords": len(keywords), "positives": sum(len(k.hits) for k in keywords), "hours": round(hours, 3)}
+    metrics: dict[str, Any] = {
+        "keywords": len(keywords),
+        "positives": sum(len(k.hits) for k in keywords),
+        "hours": round(hours, 3),
+    }
     notes = []
     for rate in rates:
-        draws = np.mean([keyword.resampled_miss_percent(rate, rng) for keyword in keywords], axis=0)
+        each = np.array([keyword.resampled_miss_percent(rate, 0.5 / len(keywords), rng) for keyword in keywords])
+        if len(keywords) >= KEYWORDS_IN_A_SAMPLE:
+            each = np.take_along_axis(each, rng.integers(len(keywords), size=each.shape), axis=0)
+        draws = each.mean(axis=0)
         missed = float(mean_miss_percent(keywords, rate))
         # Resampling shifts extreme thresholds. One keyword's spread hides that, but a mean over hundreds would not.
-        interval = np.percentile(draws - draws.mean() + missed, [2.5, 97.5]).clip(0, 100)
+        interval = np.percentile(draws - np.median(draws) + missed, [2.5, 97.5]).clip(0, 100)
         metrics[f"miss@{rate:g}"], metrics[f"miss@{rate:g} interval"] = round(missed, 2), interval.round(2).tolist()
         if rate * hours < FEWEST_FALSE_ALARMS:
             notes.append(
-                f"{hours:.2g} hours of negative audio is too little to measure {rate:g} false alarms per hour; "
+                f"{hours:.2g} hours of negative audio is too little to measure {rate:g} per hour; "
                 f"that needs {FEWEST_FALSE_ALARMS / rate:.2g} or more"
             )
     if len(keywords) > 1:

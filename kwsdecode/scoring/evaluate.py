@@ -21,10 +21,12 @@ MOST_CLIPS = 200  # of each kind of error, for each keyword
 log = logging.getLogger(__name__)
 
 
-def evaluate(spotter: Spotter, positives: Path, negatives: Path, rates: Sequence[float], command: str, directory: Path) -> None:
+def evaluate(
+    spotter: Spotter, positives: Path, negatives: Path, rates: Sequence[float], command: str, directory: Path
+) -> None:
     """Each positive clip holds its keyword, and no negative holds any. Errors are those at the spotter's thresholds."""
     thresholds = dict(zip((keyword.text for keyword in spotter.keywords), spotter.thresholds, strict=True))
-    clips, negative_paths = _positive_clips(spotter, positives), find_audio([negatives])
+    clips, negative_paths = positive_clips(spotter, positives), find_audio([negatives])
     for path in set(negative_paths) & {path for paths in clips.values() for path in paths}:
         raise InputError(f"{path} is among both the positives and the negatives")
     hours = total_hours(negative_paths)
@@ -35,7 +37,10 @@ def evaluate(spotter: Spotter, positives: Path, negatives: Path, rates: Sequence
             alarms[detection.keyword].append((path, detection))
     results, errors, lines = [], [], []
     for number, (text, threshold) in enumerate(thresholds.items(), 1):
-        scores = {p: max((d.score for d in spotter.process_file(p) if d.keyword == text), default=-np.inf) for p in clips[text]}
+        scores = {
+            p: max((d.score for d in spotter.process_file(p) if d.keyword == text), default=-np.inf)
+            for p in clips[text]
+        }
         results.append(Trials(text, np.array([*scores.values()]), np.array([d.score for _, d in alarms[text]]), hours))
         missed = sorted((path for path in scores if scores[path] < threshold), key=scores.__getitem__)
         fired = sorted((pair for pair in alarms[text] if pair[1].score >= threshold), key=lambda pair: -pair[1].score)
@@ -49,17 +54,21 @@ def evaluate(spotter: Spotter, positives: Path, negatives: Path, rates: Sequence
     write_jsonl(directory / "errors.jsonl", errors)
     (directory / "summary.txt").write_text("".join(lines), encoding="utf-8")
     curves = {("kwsdecode", trials.keyword): [trials] for trials in results}
-    write_report(curves | ({("kwsdecode", "all keywords"): results} if len(results) > 1 else {}), rates, command, directory)
+    write_report(
+        curves | ({("kwsdecode", "all keywords"): results} if len(results) > 1 else {}), rates, command, directory
+    )
 
 
-def _positive_clips(spotter: Spotter, folder: Path) -> dict[str, list[Path]]:
+def positive_clips(spotter: Spotter, folder: Path) -> dict[str, list[Path]]:
     """With several keywords, each has a subfolder that is named after it."""
     if len(spotter.keywords) == 1:
         return {spotter.keywords[0].text: find_audio([folder])}
     subfolders = {tuple(spotter.model.units.words(path.name)): path for path in folder.glob("*/")}
     for keyword in spotter.keywords:
         if keyword.words not in subfolders:
-            raise InputError(f"{folder}: with several keywords each needs a subfolder, and there is none named '{keyword.text}'")
+            raise InputError(
+                f"{folder}: with several keywords each needs a subfolder, and there is none named '{keyword.text}'"
+            )
     return {keyword.text: find_audio([subfolders[keyword.words]]) for keyword in spotter.keywords}
 
 
@@ -80,5 +89,7 @@ def _save_false_alarms(alarms: Sequence[tuple[Path, Detection]], folder: Path) -
             start = max(0, detection.start - CLIP_MARGIN_SECONDS)
             audio.seek(int(start * audio.samplerate))
             samples = audio.read(int((detection.end + CLIP_MARGIN_SECONDS - start) * audio.samplerate))
-        soundfile.write(folder / f"{rank:03d}-{path.stem}-{detection.start:.1f}s.wav", samples.clip(-1, 1), audio.samplerate)
+        soundfile.write(
+            folder / f"{rank:03d}-{path.stem}-{detection.start:.1f}s.wav", samples.clip(-1, 1), audio.samplerate
+        )
     return [{"error": "false alarm", "file": str(path), **vars(detection)} for path, detection in alarms]

@@ -14,7 +14,9 @@ def result_row(system: str, test_set: str, metrics: Mapping[str, Any], command: 
     return {"system": system, "test_set": test_set, "metrics": dict(metrics), "command": command}
 
 
-def write_report(curves: Mapping[tuple[str, str], Sequence[Trials]], rates: Sequence[float], command: str, directory: Path) -> None:
+def write_report(
+    curves: Mapping[tuple[str, str], Sequence[Trials]], rates: Sequence[float], command: str, directory: Path
+) -> None:
     """For each (system, test set): results.json, table.md, keywords.md with a row for each keyword, and det.png."""
     rows = [result_row(*names, measure(keywords, rates), command) for names, keywords in curves.items()]
     by_keyword = [
@@ -38,7 +40,9 @@ def format_table(rows: Sequence[Mapping[str, Any]]) -> str:
     cells = [[cell.replace("|", "\\|").replace("<", "\\<") for cell in line] for line in cells]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
-    lines = ["| " + " | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)) + " |" for line in cells]
+    lines = [
+        "| " + " | ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)) + " |" for line in cells
+    ]
     notes = dict.fromkeys(note for row in rows for note in row["metrics"].get("notes", ()))
     return "\n".join(lines + [f"\nNote: {note}." for note in notes]) + "\n"
 
@@ -47,7 +51,11 @@ def _cell(metrics: Mapping[str, Any], name: str) -> str:
     value = metrics.get(name, "")
     if isinstance(value, float):
         value = f"{value:.1f}" if "miss" in name or value >= 10 else f"{value:.2f}"
-    return "{} ({:.1f}-{:.1f})".format(value, *metrics[f"{name} interval"]) if f"{name} interval" in metrics else str(value)
+    return (
+        "{} ({:.1f}-{:.1f})".format(value, *metrics[f"{name} interval"])
+        if f"{name} interval" in metrics
+        else str(value)
+    )
 
 
 def plot_det(curves: Mapping[str, Sequence[Trials]], path: Path) -> None:
@@ -59,7 +67,9 @@ def plot_det(curves: Mapping[str, Sequence[Trials]], path: Path) -> None:
     for index, keywords in enumerate(curves.values()):
         lowest = 0.5 / max(keyword.hours for keyword in keywords)  # below one false alarm the curve is flat
         rates = np.geomspace(lowest, max(20, 50 * lowest), 200)
-        lines += axes.step(rates, mean_miss_percent(keywords, rates), linestyle=("-", "--", ":")[index // 10 % 3], where="post")
+        lines += axes.step(
+            rates, mean_miss_percent(keywords, rates), linestyle=("-", "--", ":")[index // 10 % 3], where="post"
+        )
     axes.set(xscale="log", ylim=(0, None), xlabel="False alarms per hour, for each keyword", ylabel="False rejects (%)")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(which="both", alpha=0.3)

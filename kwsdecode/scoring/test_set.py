@@ -1,9 +1,9 @@
 """A test set on disk, and a system's detections on it.
 
-    keywords.txt       one keyword a line
-    audio/*.wav        the recordings
-    reference.jsonl    file, keyword, start, end, and the style in which it was said
-    test_set.json      name, and hours of speech in which false alarms are counted
+keywords.txt       one keyword a line
+audio/*.wav        the recordings
+reference.jsonl    file, keyword, start, end, and the style in which it was said
+test_set.json      name, and hours of speech in which false alarms are counted
 """
 
 import heapq
@@ -30,7 +30,9 @@ KEPT_PER_HOUR, KEPT_AT_LEAST = 20, 20  # for each keyword, beyond its references
 def decode_test_set(spotter: Spotter, test_set: Path, system: str, directory: Path) -> None:
     """The output holds the references too, so that scoring needs nothing else."""
     info, references = json.loads(read_text(test_set / INFO_FILE)), read_jsonl(test_set / REFERENCE_FILE)
-    room = dict.fromkeys((keyword.text for keyword in spotter.keywords), KEPT_AT_LEAST + int(KEPT_PER_HOUR * info["hours"]))
+    room = dict.fromkeys(
+        (keyword.text for keyword in spotter.keywords), KEPT_AT_LEAST + int(KEPT_PER_HOUR * info["hours"])
+    )
     for reference in references:
         room[reference["keyword"]] += 1
     best: dict[str, list[Any]] = defaultdict(list)
@@ -41,7 +43,9 @@ def decode_test_set(spotter: Spotter, test_set: Path, system: str, directory: Pa
             best[keyword] = heapq.nlargest(room[keyword], found, key=lambda pair: pair[1].score)
         full = {keyword: found[-1][1].score for keyword, found in best.items() if len(found) == room[keyword]}
         spotter.set_thresholds([full.get(keyword, -np.inf) for keyword in room])
-    write_jsonl(directory / DETECTIONS_FILE, ({"file": name, **asdict(d)} for found in best.values() for name, d in found))
+    write_jsonl(
+        directory / DETECTIONS_FILE, ({"file": name, **asdict(d)} for found in best.values() for name, d in found)
+    )
     write_jsonl(directory / REFERENCE_FILE, references)
     write_json(directory / SYSTEM_FILE, info | {"system": system})
 

@@ -34,7 +34,7 @@ class TrainedModel:
 
     @classmethod
     def load(cls, path: Path, unit_names: list[str]) -> "TrainedModel":
-        """From a weights file or the training folder that holds one, checked against the units that it will be used with."""
+        """From a weights file or the training folder that holds one, which must have these units."""
         path = path / WEIGHTS_FILE if path.is_dir() else path
         try:
             with np.load(path, allow_pickle=False) as arrays:
@@ -46,7 +46,9 @@ class TrainedModel:
             raise InputError(f"{path}: written by a newer kwsdecode; upgrade to read it")
         if header["units"] != unit_names:
             raise InputError(f"{path}: trained with other units than those of this lang directory")
-        model = cls.new(from_dict(NetworkSettings, header["network"]), from_dict(ObjectiveSettings, header["objective"]), unit_names)
+        model = cls.new(
+            from_dict(NetworkSettings, header["network"]), from_dict(ObjectiveSettings, header["objective"]), unit_names
+        )
         model.network.load_state_dict(weights)
         model.network.eval()
         return model

@@ -9,7 +9,9 @@ from kwsdecode.jit import kernel
 from kwsdecode.simd import LANES, aligned_zeros, load, splat, store
 
 
-def numerator_occupancies(graphs: Sequence[Fst], scores: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def numerator_occupancies(
+    graphs: Sequence[Fst], scores: np.ndarray, edges: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Sequence n is scores[edges[n]:edges[n + 1]], under graphs[n]. One with no path gets -inf and zeros."""
     likelihoods, occupancies = np.exp(scores), np.zeros_like(scores)
     spans = map(slice, edges[:-1], edges[1:])
@@ -65,7 +67,7 @@ class Denominator:
         mean_visits = np.zeros(graph.num_states)
         for _ in range(100):
             visits = np.bincount(graph.target, visits[graph.source] * probability, graph.num_states)
-            visits /= visits.sum()
+            visits = visits / visits.sum()
             mean_visits += visits / 100
         self.leaks = (leak * mean_visits).astype(np.float32)
         columns = np.append(starts, len(probability)), graph.target[starts], graph.ilabel[starts] - 1, graph.source

@@ -22,7 +22,9 @@ def k2_occupancies(graphs: Sequence[Fst], scores: np.ndarray, edges: np.ndarray)
     dense = k2.DenseFsaVec(log_likelihoods, torch.tensor(segments, dtype=torch.int32))
     converted = [k2.arc_sort(to_k2(graph)) for graph in graphs]
     batch = k2.create_fsa_vec([converted[n % len(graphs)] for n in longest_first]).to(device)
-    sorted_totals = k2.intersect_dense(batch, dense, NO_PRUNING).get_tot_scores(log_semiring=True, use_double_scores=True)
+    sorted_totals = k2.intersect_dense(batch, dense, NO_PRUNING).get_tot_scores(
+        log_semiring=True, use_double_scores=True
+    )
     sorted_totals[sorted_totals.isfinite()].sum().backward()
     totals = np.empty(len(segments))
     totals[longest_first] = sorted_totals.detach().cpu().numpy()

@@ -15,7 +15,6 @@ from kwsdecode.runtime import FEATURE_MEAN, FEATURE_SCALE, SKIP_SCALE, SUBSAMPLI
 from kwsdecode.train.settings import NetworkSettings
 
 
-
 class SplicedLinear(nn.Module):
     """y[t] = W [x[t + offset] for each offset]. An activated one adds a bias, ReLU and batch normalisation."""
 
@@ -29,7 +28,9 @@ class SplicedLinear(nn.Module):
         taps, outputs = len(self.offsets), self.linear.out_features
         if self.norm is None and outputs < x.shape[1]:  # shifting the narrow outputs moves less memory
             weight = self.linear.weight.view(outputs, taps, -1).transpose(0, 1).reshape(taps * outputs, -1)
-            parts = [_shift(y, by) for y, by in zip(functional.linear(x, weight).chunk(taps, 1), self.offsets, strict=True)]
+            parts = [
+                _shift(y, by) for y, by in zip(functional.linear(x, weight).chunk(taps, 1), self.offsets, strict=True)
+            ]
             return sum(parts[1:], parts[0])
         y = self.linear(torch.cat([_shift(x, offset) for offset in self.offsets], 1) if self.offsets != (0,) else x)
         return y if self.norm is None else self.norm(y.relu_())
@@ -55,12 +56,16 @@ class Tdnn(nn.Module):
         super().__init__()
         width, self.heads = settings.width, heads
         blocks = [Block(SplicedLinear(SUBSAMPLING * MEL_BINS, width, (-1, 0, 1), activated=True))]
-        looks_ahead = {layer * settings.layers // settings.lookahead_layers for layer in range(settings.lookahead_layers)}
+        looks_ahead = {
+            layer * settings.layers // settings.lookahead_layers for layer in range(settings.lookahead_layers)
+        }
         for layer in range(settings.layers):
             first, second = ((-1, 0), (0, 1)) if layer in looks_ahead else ((-1 if layer < 3 else -2, 0), (-1, 0))
             if settings.kind == "tdnnf":
                 factor = SplicedLinear(width, settings.bottleneck, first, activated=False)
-                blocks.append(Block(factor, SplicedLinear(settings.bottleneck, width, second, activated=True), skip=True))
+                blocks.append(
+                    Block(factor, SplicedLinear(settings.bottleneck, width, second, activated=True), skip=True)
+                )
             else:
                 offsets = tuple(sorted({a + b for a in first for b in second}))
                 blocks.append(Block(SplicedLinear(width, width, offsets, activated=True)))

@@ -23,13 +23,15 @@ from kwsdecode.train.objectives import Loss, Objective, Supervision
 from kwsdecode.train.settings import TrainSettings
 
 CHECKPOINT_SECONDS = 60
-REPORTS_PER_RUN, MOST_STEPS_PER_REPORT = 10, 100
+REPORTS_PER_RUN, MOST_STEPS_PER_REPORT = 5, 100
 CONSTRAINT_STEPS = 4
 FRAME_MULTIPLE = 64  # of a batch's length: each new shape makes the matrix library plan afresh
 log = logging.getLogger(__name__)
 
 
-def make_batch(scenes: SceneMaker, seconds: float, easy_share: float, rng: np.random.Generator) -> tuple[np.ndarray, Supervision]:
+def make_batch(
+    scenes: SceneMaker, seconds: float, easy_share: float, rng: np.random.Generator
+) -> tuple[np.ndarray, Supervision]:
     features, pauses, transcripts, edges = [], [], [], [0]
     while edges[-1] * FRAME_SECONDS < seconds:
         scene = scenes.make(rng, easy=rng.random() < easy_share)
@@ -47,13 +49,20 @@ class Trainer:
     """Each step's data depends on the seed and the step alone, so a resumed run ends as an unbroken one would."""
 
     def __init__(
-        self, model: TrainedModel, lm: PhoneLm, utterances: Sequence[Utterance], noise: Sequence[Path], settings: TrainSettings
+        self,
+        model: TrainedModel,
+        lm: PhoneLm,
+        utterances: Sequence[Utterance],
+        noise: Sequence[Path],
+        settings: TrainSettings,
     ) -> None:
         self.model, self.settings = model, settings
         self.device = workers.device()
         self.network = model.network.to(self.device).train()
         self.objective = Objective(settings.objective, lm)
-        bank = NoiseBank(noise, [u.samples for u in utterances], settings.augment.noise_clips, [settings.seed, workers.rank()])
+        bank = NoiseBank(
+            noise, [u.samples for u in utterances], settings.augment.noise_clips, [settings.seed, workers.rank()]
+        )
         self.scenes = SceneMaker(utterances, bank, settings.augment)
         matrices = [p for p in self.network.blocks.parameters() if p.ndim == 2]
         others = [p for p in self.network.parameters() if all(p is not matrix for matrix in matrices)]
@@ -61,6 +70,7 @@ class Trainer:
             torch.optim.Muon(matrices, settings.learning_rate, settings.weight_decay, adjust_lr_fn="match_rms_adamw"),
             torch.optim.AdamW(others, settings.learning_rate, (0.9, 0.98), weight_decay=0.01),
         ]
+        self._stateful: list[Any] = [self.network, *self.optimisers]
         self.step, self.averaged_steps = 0, 0
         self.average: dict[str, torch.Tensor] = {}
         self.history: list[dict[str, Any]] = []
@@ -122,19 +132,22 @@ class Trainer:
 
     def save(self, path: Path) -> None:
         state = {name: getattr(self, name) for name in ("step", "averaged_steps", "average", "history")}
-        parts = [part.state_dict() for part in (self.network, *self.optimisers)]
+        parts = [part.state_dict() for part in self._stateful]
         with replacing(path) as temporary:
             torch.save({"state": state, "parts": parts}, temporary)
 
     def _resume(self, path: Path) -> None:
         saved = torch.load(path, self.device, weights_only=True)
         vars(self).update(saved["state"])
-        for part, state in zip((self.network, *self.optimisers), saved["parts"], strict=True):
+        for part, state in zip(self._stateful, saved["parts"], strict=True):
             part.load_state_dict(state)
         log.info("resuming from step %d", self.step)
 
     def _report(self, losses: list[Loss], seconds: float) -> None:
-        loss, objective = float(np.mean([x.value.item() for x in losses])), float(np.mean([x.objective for x in losses]))
+        loss, objective = (
+            float(np.mean([x.value.item() for x in losses])),
+            float(np.mean([x.objective for x in losses])),
+        )
         unaligned = sum(x.unaligned for x in losses)
         self.history.append({"step": self.step, "loss": loss, "objective": objective, "seconds": seconds})
         log.info(

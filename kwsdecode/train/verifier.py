@@ -30,12 +30,12 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class VerifierSettings:
-    hours: float = 16.0  # of simulated recordings
+    hours: float = 30.0  # of simulated recordings
     running_keywords: int = 250  # in each recording
     alone_keywords: int = 50
     near_misses: int = 100
     width: int = 48
-    epochs: int = 6
+    epochs: int = 10
     learning_rate: float = 0.004
 
     def __post_init__(self) -> None:
@@ -50,11 +50,15 @@ class Examples:
     weight: np.ndarray
 
 
-def train_verifier(model: Model, utterances: Sequence[Utterance], noise: NoiseBank, settings: VerifierSettings) -> dict[str, np.ndarray]:
+def train_verifier(
+    model: Model, utterances: Sequence[Utterance], noise: NoiseBank, settings: VerifierSettings
+) -> dict[str, np.ndarray]:
     return fit(gather_examples(model, utterances, noise, settings), model.topology.num_units, settings)
 
 
-def gather_examples(model: Model, utterances: Sequence[Utterance], noise: NoiseBank, settings: VerifierSettings) -> Examples:
+def gather_examples(
+    model: Model, utterances: Sequence[Utterance], noise: NoiseBank, settings: VerifierSettings
+) -> Examples:
     parts = list(_recordings(model, utterances, noise, settings))
     if not any(part.is_hit.any() for part in parts):
         raise InputError("this model finds no keyword in its own training speech, so there is nothing to verify")
@@ -65,7 +69,9 @@ def gather_examples(model: Model, utterances: Sequence[Utterance], noise: NoiseB
     return joined
 
 
-def _recordings(model: Model, utterances: Sequence[Utterance], noise: NoiseBank, settings: VerifierSettings) -> Iterator[Examples]:
+def _recordings(
+    model: Model, utterances: Sequence[Utterance], noise: NoiseBank, settings: VerifierSettings
+) -> Iterator[Examples]:
     rng = np.random.default_rng(0)
     decoding = from_dict(DecodeSettings, model.decoding | {"score": "sum"})
     surroundings = Surroundings(noise, noise_share=0.8, snr_db=(1, 20), reverb_share=0.3, speed=(0.88, 1.14))
@@ -76,7 +82,9 @@ def _recordings(model: Model, utterances: Sequence[Utterance], noise: NoiseBank,
         said = alone + [random_phrase(running, rng) for _ in range(settings.running_keywords)]
         # Half the near misses are of phrases said alone, or the verifier would trust anything between two pauses.
         sources = [rng.integers(len(alone) if rng.random() < 0.5 else len(said)) for _ in range(settings.near_misses)]
-        typed = [as_keyword(p.words, p.spellings) for p in said] + [near_miss(said[n], utterances, rng) for n in sources]
+        typed = [as_keyword(p.words, p.spellings) for p in said] + [
+            near_miss(said[n], utterances, rng) for n in sources
+        ]
         keywords = list({keyword.text: keyword for keyword in typed}.values())
         samples, placed = next(simulate([*map(Excerpt.whole, running), *alone], surroundings, np.inf, rng))
         if outcome := run_trial(Decoder(model, keywords, decoding), keywords, samples, placed):
@@ -90,17 +98,23 @@ def _recordings(model: Model, utterances: Sequence[Utterance], noise: NoiseBank,
 def fit(examples: Examples, num_units: int, settings: VerifierSettings) -> dict[str, np.ndarray]:
     generator, rng = torch.Generator().manual_seed(0), np.random.default_rng(0)
     weights = {
-        name: (torch.randn(shape, generator=generator) * (0.7 / shape[0] ** 0.5 if len(shape) == 2 else 0.02)).requires_grad_()
+        name: (
+            torch.randn(shape, generator=generator) * (0.7 / shape[0] ** 0.5 if len(shape) == 2 else 0.02)
+        ).requires_grad_()
         for name, shape in weight_shapes(num_units, settings.width).items()
     }
     order = np.array_split(rng.permutation(len(examples.is_hit)), -(-len(examples.is_hit) // BATCH))
     batches = [(_as_tensors(Inputs(examples.hypotheses[chosen], examples.evidence)), chosen) for chosen in order]
     optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.1)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, settings.learning_rate, settings.epochs * len(batches) + 20, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, settings.learning_rate, settings.epochs * len(batches) + 20, pct_start=0.1
+    )
     for epoch in range(1, settings.epochs + 1):
         losses = []
         for x, chosen in (batches[n] for n in rng.permutation(len(batches))):
-            truth, weight = (torch.tensor(column[chosen], dtype=torch.float32) for column in (examples.is_hit, examples.weight))
+            truth, weight = (
+                torch.tensor(column[chosen], dtype=torch.float32) for column in (examples.is_hit, examples.weight)
+            )
             odds = log_odds(weights, x, torch, partial(_pool, x.units + CONTEXT_ROWS))
             loss = torch.nn.functional.binary_cross_entropy_with_logits(odds, truth, weight)
             optimiser.zero_grad()
@@ -108,7 +122,8 @@ def fit(examples: Examples, num_units: int, settings: VerifierSettings) -> dict[
             optimiser.step()
             schedule.step()
             losses.append(loss.item())
-        log.info("verifier epoch %d/%d  loss %.4f", epoch, settings.epochs, np.mean(losses))
+        if epoch in (1, settings.epochs):
+            log.info("verifier epoch %d/%d  loss %.4f", epoch, settings.epochs, np.mean(losses))
     return {name: weight.detach().numpy() for name, weight in weights.items()}
 
 

@@ -41,8 +41,8 @@ while (($#)); do
   shift 2
 done
 
-conf=$root/conf keywords=300
-if $smoke; then conf=$root/conf/smoke keywords=20 exp=${exp:-$root/exp/smoke}; fi
+conf=$root/conf keywords=300 dev_share=0.1
+if $smoke; then conf=$root/conf/smoke keywords=20 dev_share=0.3 exp=${exp:-$root/exp/smoke}; fi
 exp=${exp:-$root/exp/librispeech}
 ((${#config[@]})) || config=("$conf/tdnnf.yaml")
 
@@ -63,9 +63,9 @@ prepare() { # KIND SHARE PATH...
     [[ $1 != corpus ]] || parts+=("$1$number/dev")
   done
 }
-prepare corpus 0.1 ${corpus[@]+"${corpus[@]}"}
+prepare corpus "$dev_share" ${corpus[@]+"${corpus[@]}"}
 prepare train_only 0 ${train_only[@]+"${train_only[@]}"}
-prepare labelled 0.1 ${labelled[@]+"${labelled[@]}"} # without the same tenth of speakers, who may be in both
+prepare labelled "$dev_share" ${labelled[@]+"${labelled[@]}"} # without the held-out speakers, who may be in both
 prepare dev_only 0 ${dev_only[@]+"${dev_only[@]}"}
 prepare alone 0 ${alone[@]+"${alone[@]}"}
 train=() late=() dev=() said_alone=() transcripts=()

@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Installed outside the checkout, from a wheel and from a git URL, `kwsdecode spot` works and torch is absent.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cd "$scratch"
+unset PYTHONPATH
+
+git clone -q "$root" source
+"$root/.venv/bin/python" -m build --wheel --outdir . source >build.log 2>&1 || { cat build.log; exit 1; }
+for package in ./kwsdecode-*.whl "git+file://$root"; do
+  python3 -m venv --clear venv
+  venv/bin/pip install --quiet "$package"
+  venv/bin/kwsdecode spot -k password --format jsonl "$root/demo/prompts.flac" | grep '"keyword": "password"'
+  if venv/bin/pip show --quiet torch 2>/dev/null; then echo "$package installed torch" >&2; exit 1; fi
+done

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# After `make demo`: the smoke recipe learnt something, reuses finished work, refuses stale work, and runs its variants.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+PATH=$PWD/.venv/bin:$PATH
+
+learnt() { # EXP MOST_PERCENT_MISSED
+  python - "$@" <<'PYTHON'
+import json, sys
+rows = json.load(open(f"{sys.argv[1]}/results.json"))["rows"]
+(missed,) = (row["metrics"]["miss@1"] for row in rows if row["test_set"] == "clean, running")
+sys.exit(f"{sys.argv[1]} misses {missed}%" if missed > float(sys.argv[2]) else 0)
+PYTHON
+}
+
+learnt exp/smoke 30
+again=$(recipes/librispeech/run.sh --smoke --stage 5 --stop-stage 5 2>&1)
+grep -q "train1 is up to date" <<<"$again"
+stale=$(recipes/librispeech/run.sh --smoke --stage 10 --set steps=7 2>&1) && { echo "stale output was reused" >&2; exit 1; }
+grep -q "other settings" <<<"$stale"
+
+recipes/librispeech/run.sh --smoke --exp exp/smoke_variants --corpus exp/smoke/corpus --bpe 60 --set objective.kind=ctc --workers 2
+learnt exp/smoke_variants 50
