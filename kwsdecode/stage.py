@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kwsdecode.errors import InputError
-from kwsdecode.storage import write_json
+from kwsdecode.storage import PARTIAL_PREFIX, write_json
 
 STAMP = "stage.json"
 CHECK_ONLY = "KWSDECODE_CHECK_ONLY"  # run.sh sets this for the stages that --stage skips
@@ -57,7 +57,8 @@ def _read_stamp(folder: Path) -> Any:
 def _set_aside(folder: Path) -> None:
     stale = folder.with_name(f"{folder.name}.stale")
     for path in (folder, stale):
-        if path.exists() and _read_stamp(path) is None and (path.is_file() or any(path.glob("[!.]*"))):
+        has_content = path.is_file() or any(not inside.name.startswith(PARTIAL_PREFIX) for inside in path.glob("*"))
+        if has_content and _read_stamp(path) is None:
             raise InputError(f"{path} exists and is not the output of a stage; choose another place or remove it")
     if _read_stamp(folder) is not None:
         log.info("%s was made with other settings or inputs; moving it to %s", folder, stale.name)

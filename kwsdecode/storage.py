@@ -1,12 +1,27 @@
 """Reading users' text files, and writing files so that a killed process never leaves half of one."""
 
 import json
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from kwsdecode.errors import InputError
+
+PARTIAL_PREFIX = ".partial-"
+
+
+@contextmanager
+def damage_reported(path: Path, kind: str) -> Iterator[None]:
+    """Turn the many ways in which reading a cut-short or foreign file can fail into one clear error."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{path}: not {kind}, or damaged ({error})") from error
 
 
 def read_text(path: Path) -> str:
@@ -32,7 +47,7 @@ def read_jsonl(path: Path) -> list[dict[str, Any]]:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path, with the same suffix, that takes the place of `path` once it is complete."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".partial-{path.name}")
+    temporary = path.with_name(PARTIAL_PREFIX + path.name)
     try:
         yield temporary
         temporary.replace(path)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kwsdecode import InputError, Model
+from kwsdecode import InputError, Model, Spotter
 from kwsdecode.runtime import PRETRAINED
 
 
@@ -39,11 +39,13 @@ def test_a_newer_format_is_refused(bundle):
         Model.load(bundle)
 
 
-@pytest.mark.parametrize("name", ["model.json", "network.npz", "filler_lm.npz", "units.txt"])
+@pytest.mark.parametrize(
+    "name", ["model.json", "network.npz", "filler_lm.npz", "units.txt", "lexicon.txt.gz", "g2p.npz"]
+)
 def test_a_truncated_file_is_refused(bundle, name):
     (bundle / name).write_bytes((bundle / name).read_bytes()[:50])
     with pytest.raises(InputError, match="damaged"):
-        Model.load(bundle)
+        Spotter(["zorblax"], model=bundle)
 
 
 def test_layers_that_do_not_fit_never_reach_the_kernels(bundle):

@@ -113,3 +113,11 @@ def test_graph_writes_openfst_k2_and_a_drawing(run, tmp_path):
         (tmp_path / "g/HLG.k2.txt").read_text().split()[-1]
     )
     assert 'S:say_\\"go\\"' in (tmp_path / "g/keywords.dot").read_text()
+
+
+def test_many_files_give_the_same_lines_on_any_number_of_cores(run, tmp_path, speech):
+    for n in range(9):
+        soundfile.write(tmp_path / f"{n}.wav", np.roll(speech, 30000 * n)[: 60000 + 20000 * (n % 4)], 16000)
+    (tmp_path / "phone.m4a").write_bytes(b"\0\0\0 ftypM4A ")
+    one, three = (run("spot", "-k", "conference", "-k", "password", tmp_path, "--jobs", jobs) for jobs in (1, 3))
+    assert one == three and one[1].count("\n") > 5 and "phone.m4a: cannot be read" in one[2]

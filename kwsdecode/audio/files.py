@@ -12,6 +12,8 @@ from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.errors import InputError
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".sph"}
+# Not readable, but a folder's recordings in these forms must be named as such, not passed over.
+AUDIO_SUFFIXES |= {".m4a", ".aac", ".wma", ".amr", ".3gp", ".mp4", ".mov", ".mkv", ".webm"}
 BLOCK_SAMPLES = 1 << 17
 
 

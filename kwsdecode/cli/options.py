@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import os
 import shlex
 import sys
 from collections.abc import Callable
@@ -29,6 +30,12 @@ def add_output(parser: argparse.ArgumentParser) -> None:
 def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, action="append", default=[], metavar="YAML", help="settings; repeatable")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="override one setting")
+
+
+def add_jobs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--jobs", type=count, default=os.cpu_count() or 1, metavar="N", help="(default: one for each core)"
+    )
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

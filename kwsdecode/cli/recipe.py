@@ -1,13 +1,12 @@
 """The stages of a recipe, from a corpus to a model bundle."""
 
 import logging
-import os
 from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from kwsdecode.cli.options import add_command, add_model, add_output, add_settings, count, share
+from kwsdecode.cli.options import add_command, add_jobs, add_model, add_output, add_settings, count, share
 from kwsdecode.errors import InputError
 from kwsdecode.settings import load_settings, require
 from kwsdecode.stage import run_stage
@@ -62,7 +61,7 @@ def add_commands(commands: Any) -> None:
 
     parser = add_command(commands, features)
     parser.add_argument("manifest", type=Path, help="Lhotse cuts from `prepare`")
-    parser.add_argument("--jobs", type=count, default=os.cpu_count(), metavar="N")
+    add_jobs(parser)
     add_output(parser)
 
     parser = add_command(commands, phone_lm)

@@ -4,12 +4,15 @@ import json
 import sys
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kwsdecode.cli import options
 from kwsdecode.errors import InputError
 from kwsdecode.stage import run_stage
 from kwsdecode.storage import read_text
+
+if TYPE_CHECKING:
+    from kwsdecode.decode.spotter import Detection, Spotter
 
 
 def add_commands(commands: Any) -> None:
@@ -17,6 +20,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("audio", type=Path, nargs="+", help="files or folders: WAV, FLAC, MP3, Ogg or Opus")
     options.add_detector(parser)
     parser.add_argument("--format", choices=("table", "jsonl"), default="table")
+    options.add_jobs(parser)
     parser.add_argument(
         "--explain", action="store_true", help="also draw NAME.explain.png for each file, in this folder"
     )
@@ -45,36 +49,39 @@ def add_commands(commands: Any) -> None:
 def spot(args: Namespace) -> int:
     """Find keywords in recordings, and print their times and scores."""
     from kwsdecode.audio.files import find_audio
+    from kwsdecode.decode.batch import spot_files
 
     paths, spotter = find_audio(args.audio), options.make_spotter(args)
     width = max(len("keyword"), *(len(keyword.text) for keyword in spotter.keywords))
     failures = found = 0
-    for path in paths:
-        try:
-            detections = spotter.process_file(path)
-            if args.explain:
-                _explain(spotter, path, paths)
-        except InputError as error:
-            print(f"kwsdecode: {error}", file=sys.stderr)
+    for path, outcome in spot_files(spotter, paths, args.jobs):
+        if isinstance(outcome, InputError):
+            print(f"kwsdecode: {outcome}", file=sys.stderr)
             failures += 1
             continue
-        for d in detections:
-            if args.format == "jsonl":
-                scores = {name: round(getattr(d, name), 4) for name in ("score", "llr", "confidence")}
-                print(json.dumps({"file": str(path), "keyword": d.keyword, "start": d.start, "end": d.end, **scores}))
-            else:
-                if not found:
-                    print(f"{'start':>8} {'end':>8}  {'keyword':{width}}  score    llr  confidence  file")
-                figures = f"{d.score:6.2f} {d.llr:6.1f} {d.confidence:11.2f}"
-                print(f"{d.start:8.2f} {d.end:8.2f}  {d.keyword:{width}} {figures}  {path}")
-            found += 1
+        if outcome and not found and args.format == "table":
+            print(f"{'start':>8} {'end':>8}  {'keyword':{width}}  score    llr  confidence  file")
+        for detection in outcome:
+            print(_json_line(detection, path) if args.format == "jsonl" else _table_line(detection, path, width))
         sys.stdout.flush()
+        found += len(outcome)
+        if args.explain:
+            _explain(spotter, path, paths)
     if not found and failures < len(paths) and args.format == "table":
         print("no keywords found", file=sys.stderr)
     return 1 if failures else 0
 
 
-def _explain(spotter: Any, path: Path, paths: list[Path]) -> None:
+def _json_line(d: "Detection", path: Path) -> str:
+    scores = {name: round(getattr(d, name), 4) for name in ("score", "llr", "confidence")}
+    return json.dumps({"file": str(path), "keyword": d.keyword, "start": d.start, "end": d.end, **scores})
+
+
+def _table_line(d: "Detection", path: Path, width: int) -> str:
+    return f"{d.start:8.2f} {d.end:8.2f}  {d.keyword:{width}} {d.score:6.2f} {d.llr:6.1f} {d.confidence:11.2f}  {path}"
+
+
+def _explain(spotter: "Spotter", path: Path, paths: list[Path]) -> None:
     from kwsdecode.scoring.explain import explain
 
     namesakes = [other for other in paths if other.stem == path.stem]

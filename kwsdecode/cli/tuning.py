@@ -9,6 +9,7 @@ from kwsdecode.cli import options
 from kwsdecode.runtime import PRETRAINED
 from kwsdecode.settings import load_settings
 from kwsdecode.stage import run_stage
+from kwsdecode.storage import write_text
 
 WEIGHTS = PRETRAINED.with_name("weights")  # what the bundled model was quantised from, and its denominator's LM
 
@@ -76,6 +77,7 @@ def fit_calibration(args: Namespace) -> None:
     def build(directory: Path) -> None:
         model, utterances, noise = _load(args)
         scores = calibrate.gather_scores(model, utterances, noise, settings.keywords)
+        write_text(directory / "calibration_keywords.txt", "".join(f"{text}\n" for text in scores.keywords))
         replace(model, calibration=asdict(calibrate.fit_calibration(scores, model.decoding["score"], settings))).save(
             directory
         )

@@ -43,6 +43,7 @@ class CalibrationSettings:
 class Scores:
     """Raw scores, each with the index of its keyword. A reference with no hypothesis has -inf."""
 
+    keywords: list[str]
     features: np.ndarray  # [keywords, describe_keyword]
     hours: float
     false_alarms: np.ndarray
@@ -57,13 +58,14 @@ def common_words(utterances: Sequence[Utterance]) -> list[str]:
 
 
 def gather_scores(model: Model, utterances: Sequence[Utterance], noise: NoiseBank, count: int) -> Scores:
-    """The speech is heard twice, clean and in noise."""
+    """The speech is heard twice, clean and in noise. Lone phrases are mixed in, as they can pass for keywords."""
     rng = np.random.default_rng(1)
     keywords = _sample_keywords(model, utterances, count, rng)
     decoder = Decoder(model, keywords, from_dict(DecodeSettings, model.decoding))
+    excerpts = [*map(Excerpt.whole, utterances), *(random_phrase(utterances, rng) for _ in utterances[::2])]
     columns = []
     for surroundings in (Surroundings(), Surroundings(noise, snr_db=(5, 20), reverb_share=0.25)):
-        for samples, placed in simulate([*map(Excerpt.whole, utterances)], surroundings, RECORDING_SECONDS, rng):
+        for samples, placed in simulate(excerpts, surroundings, RECORDING_SECONDS, rng):
             if outcome := run_trial(decoder, keywords, samples, placed):
                 wrong, hits = ~outcome.is_hit, np.where(outcome.hit_of < 0, -np.inf, outcome.raw_scores[outcome.hit_of])
                 columns.append(
@@ -73,7 +75,10 @@ def gather_scores(model: Model, utterances: Sequence[Utterance], noise: NoiseBan
         raise InputError("the search found nothing in this speech, so there is nothing to calibrate on")
     features = np.array([describe_keyword(keyword, model.filler) for keyword in keywords])
     return Scores(
-        features, 2 * sum(u.seconds for u in utterances) / 3600, *map(np.concatenate, zip(*columns, strict=True))
+        [keyword.text for keyword in keywords],
+        features,
+        2 * sum(u.seconds for u in utterances) / 3600,
+        *map(np.concatenate, zip(*columns, strict=True)),
     )
 
 
@@ -126,13 +131,15 @@ def fit_calibration(scores: Scores, score_kind: str, settings: CalibrationSettin
 
 
 def _rate_curve(margins: np.ndarray, keyword_hours: float) -> Calibration:
-    """The margins of the 20th best false alarm, the 60th, the 180th and so on, against the rates that they stand for."""
+    """The margins of the 20th best false alarm, the 60th, the 180th and so on, against their rates."""
     ranked = np.sort(margins)[::-1]
     ranks = [rank for rank in FEWEST_EVENTS * 3 ** np.arange(20) if rank < len(ranked)]
     ranks = ranks[:2] + [rank for rank in ranks[2:] if rank / keyword_hours <= HIGHEST_RATE]
     knots = {float(ranked[rank]): float(-np.log10(rank / keyword_hours)) for rank in reversed(ranks)}
     if len(knots) < 2:
-        raise InputError(f"the held-out speech gave only {len(margins)} false alarms, too few to calibrate on; add more")
+        raise InputError(
+            f"the held-out speech gave only {len(margins)} false alarms, too few to calibrate on; add more"
+        )
     return Calibration(margins=tuple(knots), scores=tuple(knots.values()))
 
 

@@ -87,7 +87,7 @@ def _transcribe(
     scores: list[torch.Tensor] = []
     ended = torch.zeros(len(windows), dtype=torch.bool)
     while len(tokens) < MOST_TOKENS and not ended.all():
-        step = model(encoder_outputs=(encoded,), decoder_input_ids=latest, past_key_values=cache, use_cache=True)
+        step = model(encoder_outputs=(encoded,), decoder_input_ids=latest, cache=cache, use_cache=True)
         log_probabilities = step.logits[:, -1].float().log_softmax(-1)
         times = log_probabilities[:, prompt[-1] :]
         best_time = times.argmax(-1) + prompt[-1]

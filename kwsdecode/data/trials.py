@@ -21,6 +21,7 @@ class Outcome:
     raw_scores: np.ndarray
     hit_of: np.ndarray  # for each reference, the index of its hypothesis, or -1
     keyword_of: np.ndarray  # for each reference
+    is_alone: np.ndarray  # for each reference: whether it has a pause on both sides
 
     @property
     def is_hit(self) -> np.ndarray:
@@ -49,4 +50,5 @@ def run_trial(
         near = own[(ends[own] > reference["start"]) & (ends[own] < reference["end"] + END_TOLERANCE_SECONDS)]
         if len(near):
             hit_of[n] = near[hypotheses["llr"][near].argmax()]
-    return Outcome(hypotheses, evidence, scores, hit_of, keyword_of)
+    is_alone = np.array([reference["style"] != "running" for reference in references], bool)
+    return Outcome(hypotheses, evidence, scores, hit_of, keyword_of, is_alone)

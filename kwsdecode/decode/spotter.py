@@ -1,5 +1,6 @@
 """The public detector."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -81,20 +82,31 @@ class Spotter:
         self.rejected = rivals = [Keyword.from_text(text, units) for text in rejected]
         for clash in {k.words for k in rivals} & {k.words for k in self.keywords}:
             raise InputError(f"'{' '.join(clash)}' is both a keyword and a word to reject")
-        self._decoder = Decoder(self.model, self.keywords + rivals, self.settings)
         self._wait_frames = REJECT_WAIT_FRAMES if rivals else 0
 
         self.calibration = Calibration.of(self.model, self.settings.score)
         self._offsets = np.array([self.calibration.offset(keyword, self.model.filler) for keyword in self.keywords])
-        self._least_raw_scores = np.full(len(self.keywords) + len(rivals), -np.inf)
         self.set_thresholds(thresholds)
-        self._resampler = soxr.ResampleStream(sample_rate, SAMPLE_RATE, 1) if sample_rate != SAMPLE_RATE else None
+        self._sample_rate = sample_rate
+        self._open_stream()
+
+    def _open_stream(self) -> None:
+        self._decoder = Decoder(self.model, self.keywords + self.rejected, self.settings)
+        resampled = self._sample_rate != SAMPLE_RATE
+        self._resampler = soxr.ResampleStream(self._sample_rate, SAMPLE_RATE, 1) if resampled else None
         self.reset()
+
+    def clone(self) -> "Spotter":
+        """The same detector for another stream, sharing this one's weights."""
+        twin = copy.copy(self)
+        twin._open_stream()
+        return twin
 
     def set_thresholds(self, thresholds: Sequence[float]) -> None:
         """The least score to report, for each keyword. This may change in the middle of a stream."""
         self.thresholds = list(thresholds)
-        self._least_raw_scores[: len(self.keywords)] = self._offsets + self.calibration.margin(np.array(thresholds))
+        least = self._offsets + self.calibration.margin(np.array(thresholds))
+        self._least_raw_scores = np.concatenate([least, np.full(len(self.rejected), -np.inf)])
 
     def process(self, chunk: np.ndarray) -> list[Detection]:
         """Take the next samples, int16 or float in [-1, 1], of any length. Returns the detections that they settle."""

@@ -11,6 +11,7 @@ import numpy as np
 from kwsdecode.graph.fst import Fst, from_columns
 from kwsdecode.graph.topology import Topology
 from kwsdecode.lang.units import SILENCE, Spelling
+from kwsdecode.storage import damage_reported
 
 PAUSE_PROBABILITY = 0.2  # between two words, as in Kaldi's flat-start recipes
 LEAST_DENOMINATOR_PROBABILITY = 1e-3  # rarer arcs are most of the graph; the leaky HMM stands in for them
@@ -26,7 +27,7 @@ class PhoneLm:
 
     @classmethod
     def load(cls, path: Path) -> "PhoneLm":
-        with np.load(path, allow_pickle=False) as arrays:
+        with damage_reported(path, "a phone LM"), np.load(path, allow_pickle=False) as arrays:
             return cls(arrays["next_state"], arrays["log_probability"])
 
     def save(self, path: Path) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from kwsdecode.lang.lexicon import Pronunciation
+from kwsdecode.storage import damage_reported
 
 BOUNDARY = 0  # the graphone that starts and ends each word
 ORDER = 6
@@ -31,7 +32,7 @@ class G2p:
 
     @classmethod
     def load(cls, path: Path) -> "G2p":
-        with np.load(path, allow_pickle=False) as arrays:
+        with damage_reported(path, "a G2P model"), np.load(path, allow_pickle=False) as arrays:
             return cls(arrays["graphones"].tolist(), arrays["sequence"])
 
     def save(self, path: Path) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kwsdecode.errors import InputError
 from kwsdecode.lang.text import split_words
-from kwsdecode.storage import read_text
+from kwsdecode.storage import damage_reported, read_text
 
 Pronunciation = tuple[str, ...]
 Entry = tuple[str, Pronunciation]
@@ -28,7 +28,8 @@ class Lexicon:
 
     @classmethod
     def load(cls, path: Path) -> "Lexicon":
-        return cls(gzip.decompress(path.read_bytes()).decode().splitlines())
+        with damage_reported(path, "a lexicon"):
+            return cls(gzip.decompress(path.read_bytes()).decode().splitlines())
 
     def save(self, path: Path) -> None:
         path.write_bytes(gzip.compress("\n".join(self._lines).encode(), mtime=0))

@@ -1,8 +1,6 @@
 """A model bundle: a folder of JSON, text and NumPy arrays. Loading one never unpickles anything."""
 
 import json
-import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,7 +18,7 @@ from kwsdecode.runtime import PRETRAINED, SUBSAMPLING
 from kwsdecode.runtime.int8 import BLOCK_FRAMES
 from kwsdecode.runtime.layers import MOST_TAPS, Layer, PackedLayers, pack_layers
 from kwsdecode.runtime.stream import FRAME_SAMPLES, NetworkStream
-from kwsdecode.storage import read_text, write_json, write_text
+from kwsdecode.storage import damage_reported, read_text, write_json, write_text
 
 FORMAT_VERSION = 1
 HEADER_FILE, NETWORK_FILE, FILLER_FILE = "model.json", "network.npz", "filler_lm.npz"
@@ -47,18 +45,11 @@ class Model:
         directory = PRETRAINED if directory is None else Path(directory)
         if not (directory / HEADER_FILE).is_file():
             raise InputError(f"{directory}: not a model bundle, as it has no {HEADER_FILE}")
-        text = read_text(directory / HEADER_FILE)
-        try:
-            header = json.loads(text)
-            version = header["format_version"]
-            model = cls._read(directory, header) if version == FORMAT_VERSION else None
-        except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise InputError(f"{directory}: this model bundle is damaged ({error})") from error
-        if model is None:
-            raise InputError(
-                f"{directory}: bundle format {version} needs a newer kwsdecode; this reads {FORMAT_VERSION}"
-            )
-        return model
+        with damage_reported(directory, "a model bundle"):
+            header = json.loads(read_text(directory / HEADER_FILE))
+            if (version := header["format_version"]) != FORMAT_VERSION:
+                raise InputError(f"{directory}: bundle format {version} needs a newer kwsdecode")
+            return cls._read(directory, header)
 
     @classmethod
     def _read(cls, directory: Path, header: dict[str, Any]) -> "Model":

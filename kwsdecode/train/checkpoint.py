@@ -1,7 +1,6 @@
 """Float weights with the settings that shaped them, as an .npz file that needs no unpickling."""
 
 import json
-import zipfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import torch
 
 from kwsdecode.errors import InputError
 from kwsdecode.settings import from_dict
-from kwsdecode.storage import replacing
+from kwsdecode.storage import damage_reported, replacing
 from kwsdecode.train.objectives import topology_for
 from kwsdecode.train.settings import NetworkSettings, ObjectiveSettings
 from kwsdecode.train.tdnn import Tdnn
@@ -36,12 +35,9 @@ class TrainedModel:
     def load(cls, path: Path, unit_names: list[str]) -> "TrainedModel":
         """From a weights file or the training folder that holds one, which must have these units."""
         path = path / WEIGHTS_FILE if path.is_dir() else path
-        try:
-            with np.load(path, allow_pickle=False) as arrays:
-                header = json.loads(str(arrays["header"]))
-                weights = {name: torch.from_numpy(arrays[name]) for name in arrays if name != "header"}
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path}: not the weights that `kwsdecode train` writes") from error
+        with damage_reported(path, "weights from `kwsdecode train`"), np.load(path, allow_pickle=False) as arrays:
+            header = json.loads(str(arrays["header"]))
+            weights = {name: torch.from_numpy(arrays[name]) for name in arrays if name != "header"}
         if header["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path}: written by a newer kwsdecode; upgrade to read it")
         if header["units"] != unit_names:

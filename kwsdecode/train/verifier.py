@@ -30,10 +30,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class VerifierSettings:
-    hours: float = 30.0  # of simulated recordings
-    running_keywords: int = 250  # in each recording
-    alone_keywords: int = 50
+    hours: float = 24.0  # of simulated recordings
+    running_keywords: int = 220  # in each recording
+    alone_keywords: int = 90
     near_misses: int = 100
+    alone_weight: float = 3.0  # of a hit between two pauses, which is how wake words and commands are mostly said
     width: int = 48
     epochs: int = 10
     learning_rate: float = 0.004
@@ -92,7 +93,9 @@ def _recordings(
             chance = np.where(outcome.is_hit, 1, np.exp((outcome.raw_scores - 3) * 0.5).clip(0.02, 1))
             kept = rng.random(len(chance)) < chance
             rows = np.repeat(kept, outcome.hypotheses["units"] + CONTEXT_ROWS)
-            yield Examples(outcome.hypotheses[kept], outcome.evidence[rows], outcome.is_hit[kept], 1 / chance[kept])
+            hit_alone = np.isin(np.arange(len(chance)), outcome.hit_of[outcome.is_alone])
+            weight = np.where(hit_alone, settings.alone_weight, 1 / chance)
+            yield Examples(outcome.hypotheses[kept], outcome.evidence[rows], outcome.is_hit[kept], weight[kept])
 
 
 def fit(examples: Examples, num_units: int, settings: VerifierSettings) -> dict[str, np.ndarray]:

@@ -130,7 +130,7 @@ run kwsdecode graph --keywords "$exp/test/clean/keywords.txt" --model "$exp/mode
 
 stage 10 "decode"
 for name in clean noisy; do
-  run kwsdecode decode "$exp/test/$name" --model "$exp/model" --set backend="$backend" -o "$exp/decode/$name"
+  run kwsdecode decode "$exp/test/$name" --model "$exp/model" --system kwsdecode --set backend="$backend" -o "$exp/decode/$name"
 done
 
 stage 11 "score and plot"
