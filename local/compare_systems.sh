@@ -40,6 +40,9 @@ run kwsdecode phone-lm "${speech[@]}" --lang "$out/bpe/lang" --order 2 -o "$out/
 small bpe "${bpe[@]}" "${phrases[@]}"
 small whole "${phones[@]}"
 small tdnn "${phones[@]}" "${phrases[@]}" --set network.kind=tdnn --set network.width=152
+small quiet "${phones[@]}" "${phrases[@]}" --set augment.noise_share=0 --set augment.reverb_share=0
+speech+=("$exp/features/labelled1-train")
+small labelled "${phones[@]}" "${phrases[@]}"
 
 stage 1 "decode them"
 decode lfmmi "LF-MMI, phones, TDNN-F" "$out/lfmmi/model"
@@ -47,6 +50,8 @@ decode ctc "CTC instead" "$out/ctc/model"
 decode bpe "200 BPE units instead" "$out/bpe/model"
 decode tdnn "TDNN instead" "$out/tdnn/model"
 decode whole "whole utterances, not phrases" "$out/whole/model"
+decode quiet "no noise or rooms" "$out/quiet/model"
+decode labelled "with the Whisper-labelled speech" "$out/labelled/model"
 report systems
 
 stage 2 "the bundled model's scores, and its first training pass"

@@ -58,7 +58,8 @@ def test_g2p_pronounces_most_held_out_dictionary_words(model):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("", "empty"), ("?!", "no words"), ("привет", "привет"), ("a" * 201, "longer")]
+    ("text", "cause"),
+    [("", "empty"), ("?!", "no words"), ("\x1b[32mgo", "control"), ("привет", "привет"), ("a" * 201, "longer")],
 )
 def test_unusable_keywords_are_refused_by_name(model, text, cause):
     with pytest.raises(InputError, match=cause):
@@ -105,7 +106,7 @@ def test_keyword_files(tmp_path):
     assert listed == KeywordList({"stop": None, "#metoo": None, "go": 2.0, "up": 0.1}, ["shop"])
 
 
-@pytest.mark.parametrize("line", ["stop\t0.5", "stop,0.5", "stop /1e-20/", "stop | 0.5", "stop | rate=0,5"])
+@pytest.mark.parametrize("line", ["stop\t0.5", "stop,0.5", "stop /1e-20/", "stop | 0.5", "2. stop", "stop | rate=0,5"])
 def test_keyword_lines_with_other_columns_are_not_taken_for_words(tmp_path, line):
     (tmp_path / "keywords.txt").write_text(f"go\n{line}\n")
     with pytest.raises(InputError, match="line 2"):

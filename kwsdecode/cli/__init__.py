@@ -1,6 +1,7 @@
 """The `kwsdecode` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
 import argparse
+import io
 import logging
 import os
 import sys
@@ -32,6 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     args = parser.parse_args(arguments)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("kwsdecode").setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file name or keyword that the terminal lacks must not stop a batch
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = args.run(args)
         sys.stdout.flush()

@@ -5,9 +5,10 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from kwsdecode.decode.search import MOST_WAIT_FRAMES, Search
+from kwsdecode.decode.evidence import POSTERIORS
+from kwsdecode.decode.search import HYPOTHESIS, MOST_WAIT_FRAMES, Search
 from kwsdecode.decode.settings import DecodeSettings
-from kwsdecode.decode.verifier import verify
+from kwsdecode.decode.verifier import Inputs, verify
 from kwsdecode.graph.keywords import KeywordFiller
 from kwsdecode.lang.keyword import Keyword
 from kwsdecode.runtime import FRAME_SECONDS
@@ -38,6 +39,9 @@ class Decoder:
         self._network = NetworkStream(model.packed)
         self._search = Search(keyword_filler(model, keywords, settings), settings)
         self.remembered_frames = self._search.remembered_frames
+        # Load or compile the remaining kernels now, not in the middle of a live stream.
+        list(self._search.feed(np.zeros((0, 1), np.float32)))
+        Inputs(np.zeros(0, HYPOTHESIS), np.zeros((0, POSTERIORS), np.float32))
 
     @property
     def frames(self) -> int:

@@ -88,7 +88,7 @@ class Search:
         spoken = (state_of != NO_STATE) & (self._chains.entering_pdf // topology.pdfs_per_unit != SILENCE)
         final_slots = np.flatnonzero(spoken & np.isfinite(graph.final[state_of]))
         rows_per_frame = int((units + CONTEXT_ROWS).sum())
-        self._filler, _ = new_tokens(graphs.filler_graph(), 1)
+        self._filler, _ = new_tokens(graphs.filler_graph())
         self._work = Workspace(
             final_slots=final_slots,
             final_keywords=keyword_of[final_slots],
@@ -161,7 +161,7 @@ def _search_frame(
 ) -> None:
     now = work.counts[FRAME]
     work.counts[FRAME] += 1
-    filler_gain = advance(filler, now, output, limits.filler_beam)
+    filler_gain = advance(filler, output, limits.filler_beam, None)
     gains, num_pdfs = history.gains[now % len(history.gains)], history.gains.shape[1] - 1
     for pdf in range(num_pdfs):
         gains[pdf] = output[pdf] - filler_gain

@@ -16,18 +16,17 @@ class Tokens(NamedTuple):
     first_arc: np.ndarray  # [states + 1]
     score: np.ndarray  # for each state, relative to the best; DEAD outside the beam
     arriving: np.ndarray
-    back: np.ndarray  # [remembered frames, states], a ring: the arc by which a state was reached on a frame
 
 
-def new_tokens(graph: Fst, remembered_frames: int) -> tuple[Tokens, Fst]:
-    """Also returns the graph with its arcs in the order that `back` counts them."""
+def new_tokens(graph: Fst) -> tuple[Tokens, Fst]:
+    """Also returns the graph with its arcs in the order that the tokens count them."""
     assert (graph.ilabel != EPSILON).all()
     graph = graph.select(np.argsort(graph.source, kind="stable"))
     arcs = np.empty(len(graph.source), ARC)
     arcs["target"], arcs["pdf"], arcs["weight"] = graph.target, graph.ilabel - 1, graph.weight
     first_arc = np.searchsorted(graph.source, np.arange(graph.num_states + 1)).astype(np.uint32)
     score, arriving = np.full((2, graph.num_states), DEAD)
-    tokens = Tokens(arcs, first_arc, score, arriving, np.zeros((remembered_frames, graph.num_states), np.uint32))
+    tokens = Tokens(arcs, first_arc, score, arriving)
     begin_path(tokens)
     return tokens, graph
 
@@ -37,19 +36,21 @@ def begin_path(tokens: Tokens) -> None:
 
 
 @inner_kernel
-def advance(tokens: Tokens, frame: int, log_likelihoods: np.ndarray, beam: float) -> np.float32:
-    """Move every token along every arc, keeping the best in each state. Returns what the best score gained."""
-    score, arriving, back = tokens.score, tokens.arriving, tokens.back[frame % len(tokens.back)]
+def advance(tokens: Tokens, log_likelihoods: np.ndarray, beam: float, back: np.ndarray | None) -> np.float32:
+    """Move every token along every arc, keeping the best in each state. Returns what the best score gained.
+
+    `back`, if given, gets the arc by which each state was reached.
+    """
+    score, arriving = tokens.score, tokens.arriving
     for state in range(len(score)):
         before = score[state]
         if before > DEAD:
             for index in range(np.uint64(tokens.first_arc[state]), np.uint64(tokens.first_arc[state + 1])):
-                target, pdf, weight = tokens.arcs[index].target, tokens.arcs[index].pdf, tokens.arcs[index].weight
-                after, rival = before + weight + log_likelihoods[pdf], arriving[target]
-                back[target] += np.uint32(after > rival) * (
-                    np.uint32(index) - back[target]
-                )  # a branch would be mispredicted
-                arriving[target] = after if after > rival else rival
+                arc = tokens.arcs[index]
+                after, rival = before + arc.weight + log_likelihoods[arc.pdf], arriving[arc.target]
+                arriving[arc.target] = after if after > rival else rival
+                if back is not None:  # Numba drops this at compile time
+                    back[arc.target] = index if after > rival else back[arc.target]
     best = DEAD
     for state in range(len(score)):
         best = max(best, arriving[state])
@@ -60,18 +61,19 @@ def advance(tokens: Tokens, frame: int, log_likelihoods: np.ndarray, beam: float
 
 def best_path(graph: Fst, log_likelihoods: np.ndarray) -> Fst | None:
     """The arcs, one for each frame, of the best path that ends in a final state; None if there is none."""
-    tokens, graph = new_tokens(graph, len(log_likelihoods))
+    tokens, graph = new_tokens(graph)
     path = _best_arcs(tokens, graph.source, graph.final, np.ascontiguousarray(log_likelihoods, np.float32))
     return graph.select(path) if len(path) else None
 
 
 @kernel
 def _best_arcs(tokens: Tokens, sources: np.ndarray, final: np.ndarray, log_likelihoods: np.ndarray) -> np.ndarray:
+    back = np.zeros((len(log_likelihoods), len(final)), np.uint32)
     for frame in range(len(log_likelihoods)):
-        advance(tokens, frame, log_likelihoods[frame], np.inf)
+        advance(tokens, log_likelihoods[frame], np.inf, back[frame])
     state = (tokens.score + final).argmax()
     path = np.empty(len(log_likelihoods) if tokens.score[state] + final[state] > DEAD else 0, np.int64)
     for frame in range(len(path) - 1, -1, -1):
-        path[frame] = tokens.back[frame, state]
+        path[frame] = back[frame, state]
         state = sources[path[frame]]
     return path

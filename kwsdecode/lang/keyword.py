@@ -1,5 +1,6 @@
 """A typed keyword, spelt in a model's units."""
 
+import unicodedata
 from dataclasses import dataclass
 
 from kwsdecode.errors import InputError
@@ -18,6 +19,8 @@ class Keyword:
     def from_text(cls, text: str, units: Units) -> "Keyword":
         if len(text) > MOST_CHARACTERS:
             raise InputError(f"keyword {text[:30] + '...'!r} is longer than {MOST_CHARACTERS} characters")
+        if any(unicodedata.category(c) == "Cc" and not c.isspace() for c in text):
+            raise InputError(f"keyword {text!r} has control characters in it")
         words = tuple(units.words(text))
         if not words:
             raise InputError(f"keyword {text!r} has no words in it" if text.strip() else "a keyword is empty")

@@ -31,6 +31,8 @@ class KeywordList:
         text, _, option = (part.strip() for part in line.partition("|"))
         if "\t" in text or re.search(r"\w\s*[,;]\s*[-+]?[\d.]+$|/.*/$", text) and not re.search(r"\d,\d{3}$", text):
             raise InputError(f"{text!r} looks like several columns; write one keyword a line, as 'keyword | rate=0.5'")
+        if re.match(r"\d+[.)]\s", text):
+            raise InputError(f"{text!r} looks like a numbered list, and the number would have to be said; remove it")
         found = OPTION.fullmatch(option.lower())
         if option and not found:
             raise InputError(f"after '|' write rate=0.5, threshold=0.3 or reject, not {option!r}")

@@ -16,6 +16,7 @@ from kwsdecode.runtime.int8 import BLOCK_FRAMES, TILE_OUTPUTS, multiply_tile
 from kwsdecode.runtime.layers import BIAS, GAIN, SHIFT, WEIGHT_SCALE, WEIGHT_SUM, PackedLayers
 from kwsdecode.simd import LANES, aligned_zeros, largest, load, maximum, splat, store, store_bytes
 
+STACKED_BINS = SUBSAMPLING * MEL_BINS
 FRAME_SAMPLES = SUBSAMPLING * HOP_SAMPLES
 BLOCK_SAMPLES = BLOCK_FRAMES * FRAME_SAMPLES
 OVERLAP_SAMPLES = WINDOW_SAMPLES - HOP_SAMPLES
@@ -99,9 +100,10 @@ def _run_block(layers: PackedLayers, buffers: Buffers, block: int) -> None:
         stacked = activations[0, now + frame]
         for n in range(0, layers.plan[0].inputs, LANES):
             store(stacked, n, splat(0))
-        for n in range(SUBSAMPLING * MEL_BINS):
-            energy = max(features.flat[frame * SUBSAMPLING * MEL_BINS + n], np.float32(0))
-            stacked[n] = (energy - np.float32(FEATURE_MEAN)) * np.float32(FEATURE_SCALE)
+        for n in range(0, STACKED_BINS, LANES):
+            at = min(n, STACKED_BINS - LANES)  # the last vector overlaps the one before
+            energies = maximum(load(features, frame * STACKED_BINS + at), 0)
+            store(stacked, at, (energies - FEATURE_MEAN) * FEATURE_SCALE)
     for index in range(len(layers.plan)):
         layer, source = layers.plan[index], activations[index % 3]
         _swap_history(layer, source, buffers.history)
