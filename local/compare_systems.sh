@@ -45,13 +45,15 @@ speech+=("$exp/features/labelled1-train")
 small labelled "${phones[@]}" "${phrases[@]}"
 
 stage 1 "decode them"
-decode lfmmi "LF-MMI, phones, TDNN-F" "$out/lfmmi/model"
-decode ctc "CTC instead" "$out/ctc/model"
-decode bpe "200 BPE units instead" "$out/bpe/model"
-decode tdnn "TDNN instead" "$out/tdnn/model"
-decode whole "whole utterances, not phrases" "$out/whole/model"
-decode quiet "no noise or rooms" "$out/quiet/model"
-decode labelled "with the Whisper-labelled speech" "$out/labelled/model"
+# The gates were chosen for the chain model's posteriors, so they are opened for everyone.
+judge() { decode "$1" "$2" "$out/$1/model" --config "$root/conf/open_gates.yaml"; }
+judge lfmmi "LF-MMI, phones, TDNN-F"
+judge ctc "CTC instead"
+judge bpe "200 BPE units instead"
+judge tdnn "TDNN instead"
+judge whole "whole utterances, not phrases"
+judge quiet "no noise or rooms"
+judge labelled "with the Whisper-labelled speech"
 report systems
 
 stage 2 "the bundled model's scores, and its first training pass"

@@ -67,10 +67,9 @@ def gather_scores(model: Model, utterances: Sequence[Utterance], noise: NoiseBan
     for surroundings in (Surroundings(), Surroundings(noise, snr_db=(5, 20), reverb_share=0.25)):
         for samples, placed in simulate(excerpts, surroundings, RECORDING_SECONDS, rng):
             if outcome := run_trial(decoder, keywords, samples, placed):
-                wrong, hits = ~outcome.is_hit, np.where(outcome.hit_of < 0, -np.inf, outcome.raw_scores[outcome.hit_of])
-                columns.append(
-                    (outcome.raw_scores[wrong], outcome.hypotheses["keyword"][wrong], hits, outcome.keyword_of)
-                )
+                raw, wrong = outcome.raw_scores, ~outcome.is_hit
+                hits = np.where(outcome.hit_of < 0, -np.inf, raw[outcome.hit_of])
+                columns.append((raw[wrong], outcome.hypotheses["keyword"][wrong], hits, outcome.keyword_of))
     if not columns:
         raise InputError("the search found nothing in this speech, so there is nothing to calibrate on")
     features = np.array([describe_keyword(keyword, model.filler) for keyword in keywords])
@@ -149,10 +148,8 @@ def _fit_misses(scores: Scores, hit_scores: np.ndarray) -> tuple[float, ...]:
         return ()
     thresholds = np.repeat([-1.0, 0.0, 1.0], len(hit_scores))
     x = np.column_stack([np.tile(scores.features[scores.hit_keyword], (3, 1)), thresholds])
-    missed, share = (
-        np.tile(hit_scores, 3) < thresholds,
-        np.tile(1 / np.bincount(scores.hit_keyword)[scores.hit_keyword], 3),
-    )
+    missed = np.tile(hit_scores, 3) < thresholds
+    share = np.tile(1 / np.bincount(scores.hit_keyword)[scores.hit_keyword], 3)
 
     def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
         odds = x @ w

@@ -5,16 +5,24 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kwsdecode.decode.evidence import PEAK, UNIT
+from kwsdecode.decode.settings import DecodeSettings
 from kwsdecode.lang.units import Spelling
 
 REJECT_WAIT_FRAMES = 16  # for a longer word to finish: "alexander" ends after "alexa"
 
 
-def weakest_word(rows: np.ndarray, words: Sequence[Sequence[Spelling]]) -> float:
-    """The least, over a hypothesis's words, of the geometric mean of their units' peak posteriors."""
+def is_wholly_heard(rows: np.ndarray, words: Sequence[Sequence[Spelling]], settings: DecodeSettings) -> bool:
+    """Whether each word, and each two units in a row, has some evidence: the geometric mean of its peak posteriors.
+
+    A long keyword's strong parts can outweigh a part that was never said, in any score.
+    """
     log_peaks = np.log(rows[:, PEAK] + 1e-9)
+    if np.exp((log_peaks[:-1] + log_peaks[1:]).min(initial=0) / 2) < settings.least_pair_confidence:
+        return False
+    if len(words) == 1:
+        return True
     edges = next(_word_edges(tuple(rows[:, UNIT].astype(int).tolist()), words, 0))
-    return float(np.exp((np.add.reduceat(log_peaks, edges[:-1]) / np.diff(edges)).min()))
+    return np.exp((np.add.reduceat(log_peaks, edges[:-1]) / np.diff(edges)).min()) >= settings.least_word_confidence
 
 
 def _word_edges(units: Spelling, words: Sequence[Sequence[Spelling]], at: int) -> Iterator[list[int]]:

@@ -12,6 +12,7 @@ class DecodeSettings:
     score: Literal["llr", "confidence", "sum", "verifier"] = "sum"
     confidence_weight: float = 5.0
     least_word_confidence: float = 0.05  # of each word of a phrase
+    least_pair_confidence: float = 0.004  # of each two units in a row
     backend: Literal["kaldifst", "k2"] = "kaldifst"
     filler_scale: float = 1.0  # of the filler's LM costs
     filler_beam: float = 8.0

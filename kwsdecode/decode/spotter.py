@@ -16,7 +16,7 @@ from kwsdecode.audio.fbank import INT16_SCALE
 from kwsdecode.audio.files import read_blocks
 from kwsdecode.decode.calibration import Calibration
 from kwsdecode.decode.decoder import Batch, Decoder
-from kwsdecode.decode.guards import REJECT_WAIT_FRAMES, is_explained_by, weakest_word
+from kwsdecode.decode.guards import REJECT_WAIT_FRAMES, is_explained_by, is_wholly_heard
 from kwsdecode.decode.samples import checked_samples
 from kwsdecode.decode.settings import DecodeSettings
 from kwsdecode.errors import InputError
@@ -75,14 +75,12 @@ class Spotter:
 
         self.model = model if isinstance(model, Model) else Model.load(model)
         self.settings = from_dict(DecodeSettings, self.model.decoding | dict(settings or {}))
-        self.units = units = (
-            Units.load(self.model.units.directory, own_entries(lexicon)) if lexicon else self.model.units
-        )
-        self.keywords = [Keyword.from_text(text, units) for text in rates]
-        self.rejected = rivals = [Keyword.from_text(text, units) for text in rejected]
-        for clash in {k.words for k in rivals} & {k.words for k in self.keywords}:
+        self.units = Units.load(self.model.units.directory, own_entries(lexicon)) if lexicon else self.model.units
+        self.keywords = [Keyword.from_text(text, self.units) for text in rates]
+        self.rejected = [Keyword.from_text(text, self.units) for text in rejected]
+        for clash in {k.words for k in self.rejected} & {k.words for k in self.keywords}:
             raise InputError(f"'{' '.join(clash)}' is both a keyword and a word to reject")
-        self._wait_frames = REJECT_WAIT_FRAMES if rivals else 0
+        self._wait_frames = REJECT_WAIT_FRAMES if rejected else 0
 
         self.calibration = Calibration.of(self.model, self.settings.score)
         self._offsets = np.array([self.calibration.offset(keyword, self.model.filler) for keyword in self.keywords])
@@ -112,16 +110,15 @@ class Spotter:
         """Take the next samples, int16 or float in [-1, 1], of any length. Returns the detections that they settle."""
         chunk = checked_samples(chunk)
         if self._resampler:
-            chunk = self._resampler.resample_chunk(
-                chunk / np.float32(INT16_SCALE) if chunk.dtype.kind == "i" else chunk
-            )
+            floats = chunk / np.float32(INT16_SCALE) if chunk.dtype.kind == "i" else chunk
+            chunk = self._resampler.resample_chunk(floats)
         return self._feed(chunk)
 
     def flush(self) -> list[Detection]:
         """End the stream and return the detections still pending. Later audio starts afresh, but the clock runs on."""
-        found = (
-            self._feed(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)) if self._resampler else []
-        )
+        found = []
+        if self._resampler:
+            found += self._feed(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
         for batch in self._decoder.finish():
             self._collect(batch)
         found += self._release(math.inf)
@@ -169,7 +166,7 @@ class Spotter:
                 continue
             words = self.keywords[hypothesis["keyword"]].spellings
             rows = batch.evidence[hypothesis["row"] :][: hypothesis["units"]]
-            if len(words) == 1 or weakest_word(rows, words) >= self.settings.least_word_confidence:
+            if is_wholly_heard(rows, words, self.settings):
                 self._waiting.append((hypothesis, batch.raw_scores[n]))
 
     def _release(self, frames: float) -> list[Detection]:

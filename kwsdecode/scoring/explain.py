@@ -18,7 +18,7 @@ from kwsdecode.storage import replacing
 
 MOST_SECONDS, MOST_KEYWORDS = 60, 8
 LOWEST_SCORE = -4
-COLOURS = {"found": "tab:green", "too weak": "tab:gray", "a word was not heard": "tab:orange"}
+COLOURS = {"found": "tab:green", "too weak": "tab:gray", "a part was not heard": "tab:orange"}
 
 
 def explain(spotter: Spotter, audio: Path, picture: Path) -> None:
@@ -30,7 +30,7 @@ def explain(spotter: Spotter, audio: Path, picture: Path) -> None:
     )
     thresholds, settings, detections = spotter.thresholds, spotter.settings, spotter.process_file(audio)
     spotter.set_thresholds([-np.inf] * len(thresholds))
-    spotter.settings = replace(settings, least_word_confidence=0)
+    spotter.settings = replace(settings, least_word_confidence=0, least_pair_confidence=0)
     hypotheses = spotter.process_file(audio)
     spotter.settings = settings
     spotter.set_thresholds(thresholds)
@@ -56,7 +56,7 @@ def explain(spotter: Spotter, audio: Path, picture: Path) -> None:
         heat.set_yticks(range(len(units)), [names[unit] for unit in units], fontsize="small")
         heat.set_title(f"{keyword.text}: smoothed posteriors", loc="left", parse_math=False)
         for h in (h for h in hypotheses if h.keyword == keyword.text):
-            verdict = "found" if h in detections else "too weak" if h.score < threshold else "a word was not heard"
+            verdict = "found" if h in detections else "too weak" if h.score < threshold else "a part was not heard"
             label = None if verdict in scores.get_legend_handles_labels()[1] else verdict
             scores.plot([h.start, h.end], [max(h.score, LOWEST_SCORE)] * 2, lw=4, color=COLOURS[verdict], label=label)
         scores.axhline(threshold, color="tab:red", linestyle="--", label="threshold")

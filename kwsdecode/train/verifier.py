@@ -83,9 +83,8 @@ def _recordings(
         said = alone + [random_phrase(running, rng) for _ in range(settings.running_keywords)]
         # Half the near misses are of phrases said alone, or the verifier would trust anything between two pauses.
         sources = [rng.integers(len(alone) if rng.random() < 0.5 else len(said)) for _ in range(settings.near_misses)]
-        typed = [as_keyword(p.words, p.spellings) for p in said] + [
-            near_miss(said[n], utterances, rng) for n in sources
-        ]
+        typed = [as_keyword(p.words, p.spellings) for p in said]
+        typed += [near_miss(said[n], utterances, rng) for n in sources]
         keywords = list({keyword.text: keyword for keyword in typed}.values())
         samples, placed = next(simulate([*map(Excerpt.whole, running), *alone], surroundings, np.inf, rng))
         if outcome := run_trial(Decoder(model, keywords, decoding), keywords, samples, placed):
@@ -100,12 +99,10 @@ def _recordings(
 
 def fit(examples: Examples, num_units: int, settings: VerifierSettings) -> dict[str, np.ndarray]:
     generator, rng = torch.Generator().manual_seed(0), np.random.default_rng(0)
-    weights = {
-        name: (
-            torch.randn(shape, generator=generator) * (0.7 / shape[0] ** 0.5 if len(shape) == 2 else 0.02)
-        ).requires_grad_()
-        for name, shape in weight_shapes(num_units, settings.width).items()
-    }
+    weights = {}
+    for name, shape in weight_shapes(num_units, settings.width).items():
+        spread = 0.7 / shape[0] ** 0.5 if len(shape) == 2 else 0.02
+        weights[name] = (torch.randn(shape, generator=generator) * spread).requires_grad_()
     order = np.array_split(rng.permutation(len(examples.is_hit)), -(-len(examples.is_hit) // BATCH))
     batches = [(_as_tensors(Inputs(examples.hypotheses[chosen], examples.evidence)), chosen) for chosen in order]
     optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.1)
@@ -115,9 +112,7 @@ def fit(examples: Examples, num_units: int, settings: VerifierSettings) -> dict[
     for epoch in range(1, settings.epochs + 1):
         losses = []
         for x, chosen in (batches[n] for n in rng.permutation(len(batches))):
-            truth, weight = (
-                torch.tensor(column[chosen], dtype=torch.float32) for column in (examples.is_hit, examples.weight)
-            )
+            truth, weight = torch.tensor(np.stack([examples.is_hit[chosen], examples.weight[chosen]])).float()
             odds = log_odds(weights, x, torch, partial(_pool, x.units + CONTEXT_ROWS))
             loss = torch.nn.functional.binary_cross_entropy_with_logits(odds, truth, weight)
             optimiser.zero_grad()
