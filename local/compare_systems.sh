@@ -49,6 +49,7 @@ stage 1 "decode them"
 judge() { decode "$1" "$2" "$out/$1/model" --config "$root/conf/open_gates.yaml"; }
 judge lfmmi "LF-MMI, phones, TDNN-F"
 judge ctc "CTC instead"
+decode ctc_llr "CTC, scored by llr alone" "$out/ctc/model" --config "$root/conf/open_gates.yaml" --set score=llr --set least_sum=-30
 judge bpe "200 BPE units instead"
 judge tdnn "TDNN instead"
 judge whole "whole utterances, not phrases"
