@@ -11,7 +11,7 @@ venv: .venv/.installed
 	touch $@
 
 demo: venv
-	$(BIN)/kwsdecode spot -k password -k conference -k "pound key" -k "try again" demo/prompts.flac
+	$(BIN)/kwsdecode spot -k password -k conference -k "followed by" -k "try again" demo/prompts.flac
 	PATH="$(CURDIR)/$(BIN):$$PATH" recipes/librispeech/run.sh --smoke
 
 test: venv

@@ -12,9 +12,9 @@ from kwsdecode import Spotter
 
 
 def test_spot_prints_jsonl_and_a_table(run):
-    status, out, _ = run("spot", "-k", "Pound Key", "-k", "password", "--format", "jsonl", DEMO)
+    status, out, _ = run("spot", "-k", "Followed By", "-k", "password", "--format", "jsonl", DEMO)
     rows = [json.loads(line) for line in out.splitlines()]
-    assert status == 0 and [row["keyword"] for row in rows] == ["password", "Pound Key", "Pound Key"]
+    assert status == 0 and [row["keyword"] for row in rows] == ["password", "Followed By", "Followed By"]
     assert list(rows[0]) == ["file", "keyword", "start", "end", "score", "llr", "confidence"]
     header, line = run("spot", "--pronounce", "pw=P AE S W ER D", "-k", "pw", DEMO)[1].splitlines()
     assert header.split()[:3] == ["start", "end", "keyword"] and float(line.split()[0]) == rows[0]["start"]

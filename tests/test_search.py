@@ -36,7 +36,7 @@ def hypotheses(graphs, outputs, settings=UNPRUNED):
 
 
 def test_best_path_is_kaldis(model, speech):
-    graph, log_likelihoods = graphs_for(model, "conference", "pound key").whole_graph(8), model.outputs(speech)[:, 0]
+    graph, log_likelihoods = graphs_for(model, "conference", "followed by").whole_graph(8), model.outputs(speech)[:, 0]
     ilabels, olabels, _ = kaldi_best_path(graph, log_likelihoods)
     path = best_path(graph, log_likelihoods)
     assert path.ilabel.tolist() == ilabels

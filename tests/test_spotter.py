@@ -7,7 +7,7 @@ from conftest import DEMO, assert_same, spot
 from kwsdecode import InputError, Spotter
 from kwsdecode.audio.files import read_audio
 
-SAID = {"password": 1, "conference": 3, "pound key": 2, "try again": 1, "Thank you!": 1}
+SAID = {"password": 1, "conference": 3, "followed by": 2, "try again": 1, "Thank you!": 1}
 
 
 def keywords_of(detections):

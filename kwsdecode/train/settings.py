@@ -1,4 +1,4 @@
-"""Everything that a training run can be told. The defaults are those of the bundled model."""
+"""Everything that a training run can be told. The default network is that of the bundled model."""
 
 from dataclasses import dataclass, field
 from typing import Literal

@@ -15,7 +15,7 @@ from kwsdecode.graph.backends import to_k2_text
 from kwsdecode.train.objectives import Objective, Supervision
 from kwsdecode.train.settings import ObjectiveSettings
 
-KEYWORDS = ["password", "conference", "pound key", "the", "try again"]
+KEYWORDS = ["password", "conference", "followed by", "the", "try again"]
 
 
 def test_both_backends_and_k2s_own_search_give_one_best_path(model, speech):

@@ -12,7 +12,7 @@ from conftest import DEMO, ROOT
 from kwsdecode import Spotter
 from kwsdecode.audio.fbank import fbank
 
-KEYWORDS = ["password", "conference", "pound key", "try again", "umbrella"]
+KEYWORDS = ["password", "conference", "followed by", "try again", "umbrella"]
 
 
 def output_of(*command, **environment):
