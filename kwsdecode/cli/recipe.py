@@ -45,7 +45,7 @@ def add_commands(commands: Any) -> None:
         help="Common Voice lists of clips to pass over",
     )
     parser.add_argument(
-        "--whisper", default="openai/whisper-small", metavar="NAME", help="a Hugging Face model or a folder"
+        "--recogniser", default="nvidia/parakeet-ctc-0.6b", metavar="NAME", help="a Hugging Face CTC model or a folder"
     )
     add_output(parser)
 
@@ -136,7 +136,7 @@ def synthesise(args: Namespace) -> None:
 
 
 def label(args: Namespace) -> None:
-    """Transcribe English clips with Whisper. `prepare` takes the result, and keeps the confident part."""
+    """Transcribe clips with a pretrained recogniser. `prepare` takes the result, and keeps the confident part."""
 
     def build(directory: Path) -> None:
         from kwsdecode.audio.files import find_audio
@@ -145,10 +145,10 @@ def label(args: Namespace) -> None:
 
         known = {field for table in args.known for field in read_text(table).split()}
         paths = [path for path in find_audio(args.audio) if path.name not in known]
-        for done in label_clips(paths, directory / LABELS_FILE, args.whisper):
+        for done in label_clips(paths, directory / LABELS_FILE, args.recogniser):
             log.info("labelled %d of %d clips", done, len(paths))
 
-    run_stage(args.output, {"whisper": args.whisper}, [*args.audio, *args.known], build)
+    run_stage(args.output, {"recogniser": args.recogniser}, [*args.audio, *args.known], build)
 
 
 def prepare(args: Namespace) -> None:

@@ -1,32 +1,19 @@
-"""Transcribe short untranscribed English clips with Whisper."""
+"""Transcribe short untranscribed clips with a pretrained CTC model."""
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from transformers import WhisperForConditionalGeneration, WhisperProcessor
+from transformers import AutoModelForCTC, AutoProcessor
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import read_audio, speech_span
 
-WINDOW_SECONDS = 29.0
-WINDOWS_PER_BATCH = 12
-MOST_TOKENS = 140
-SECONDS_PER_TIMESTAMP = 0.02
-SLACK_SECONDS = 0.6
-
-
-@dataclass
-class Clip:
-    path: Path
-    samples: np.ndarray
-    text: str = ""
-    log_probabilities: list[float] = field(default_factory=list)
-    straddled: bool = False  # a sentence ran over from or into a neighbour, so its words cannot be assigned
+CLIPS_PER_ROUND = 64  # are sorted by length, so that a batch needs little padding
+BATCH_SECONDS = 30
 
 
 def label_clips(paths: list[Path], output: Path, model_name: str) -> Iterator[int]:
@@ -36,86 +23,47 @@ def label_clips(paths: list[Path], output: Path, model_name: str) -> Iterator[in
         with output.open("r+b") as file:
             file.truncate(sum(len(line.encode()) + 1 for line in lines))
     done = {json.loads(line)["audio"] for line in lines}
-    processor = WhisperProcessor.from_pretrained(model_name)
-    # On a CPU in bf16, eager attention is several times faster than the fused kernel.
-    model = WhisperForConditionalGeneration.from_pretrained(
-        model_name, dtype=torch.bfloat16, attn_implementation="eager"
-    ).eval()
-    windows = _windows([path.resolve() for path in paths if str(path.resolve()) not in done])
-    while batch := list(islice(windows, WINDOWS_PER_BATCH)):
-        for window, (tokens, scores) in zip(batch, _transcribe(model, processor, batch), strict=True):
-            _share_out(window, tokens, scores, processor)
+    pending = [path.resolve() for path in paths if str(path.resolve()) not in done]
+    recogniser = Recogniser(model_name)
+    for first in range(0, len(pending), CLIPS_PER_ROUND):
+        chosen = pending[first : first + CLIPS_PER_ROUND]
+        labels = recogniser.transcribe([_trimmed(path) for path in chosen])
         with output.open("a", encoding="utf-8") as file:
-            for clip in (clip for window in batch for clip in window):
-                usable = clip.log_probabilities and not clip.straddled
-                confidence = float(np.exp(np.mean(clip.log_probabilities))) if usable else 0.0
-                print(
-                    json.dumps({"audio": str(clip.path), "text": clip.text.strip(), "confidence": confidence}),
-                    file=file,
-                )
-                done.add(str(clip.path))
-        yield len(done)
+            for path, (text, confidence) in zip(chosen, labels, strict=True):
+                print(json.dumps({"audio": str(path), "text": text, "confidence": confidence}), file=file)
+        yield len(done) + first + len(chosen)
 
 
-def _windows(paths: list[Path]) -> Iterator[list[Clip]]:
-    """Whisper costs the same for 3 seconds as for 30, so several clips share each window."""
-    window: list[Clip] = []
-    for path in paths:
-        samples = read_audio(path)
-        samples = samples[speech_span(samples, margin_seconds=0.2)]
-        if window and sum(len(clip.samples) for clip in window) + len(samples) > WINDOW_SECONDS * SAMPLE_RATE:
-            yield window
-            window = []
-        window.append(Clip(path, samples * 0.5 / np.abs(samples).max(initial=1e-6)))
-    if window:
-        yield window
+def _trimmed(path: Path) -> np.ndarray:
+    samples = read_audio(path)
+    samples = samples[speech_span(samples, margin_seconds=0.2)]
+    samples = np.pad(samples, (0, max(0, SAMPLE_RATE // 2 - len(samples))))  # a model needs a few frames
+    return samples * 0.5 / np.abs(samples).max(initial=1e-6)
 
 
-@torch.inference_mode()
-def _transcribe(
-    model: WhisperForConditionalGeneration, processor: WhisperProcessor, windows: list[list[Clip]]
-) -> list[tuple[list[int], list[float]]]:
-    """Greedy tokens and their log probabilities. `generate` would re-encode each window's tail, doubling the cost."""
-    audio = [np.concatenate([clip.samples for clip in window]) for window in windows]
-    features = processor(audio, sampling_rate=SAMPLE_RATE, return_tensors="pt").input_features.bfloat16()
-    encoded = torch.cat([model.get_encoder()(one).last_hidden_state for one in features.split(1)])
-    prompt = processor.tokenizer.convert_tokens_to_ids(
-        ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|0.00|>"]
-    )
-    latest, cache = torch.tensor([prompt] * len(windows)), None
-    tokens: list[torch.Tensor] = []
-    scores: list[torch.Tensor] = []
-    ended = torch.zeros(len(windows), dtype=torch.bool)
-    while len(tokens) < MOST_TOKENS and not ended.all():
-        step = model(encoder_outputs=(encoded,), decoder_input_ids=latest, cache=cache, use_cache=True)
-        log_probabilities = step.logits[:, -1].float().log_softmax(-1)
-        times = log_probabilities[:, prompt[-1] :]
-        best_time = times.argmax(-1) + prompt[-1]
-        times[torch.arange(len(windows)), best_time - prompt[-1]] = times.logsumexp(-1)  # nearby times vote together
-        score, token = log_probabilities.max(-1)
-        ended |= token == processor.tokenizer.eos_token_id
-        tokens.append(token.masked_fill(ended, processor.tokenizer.eos_token_id))
-        scores.append(score)
-        latest, cache = token[:, None], step.past_key_values
-    return list(zip(torch.stack(tokens, 1).tolist(), torch.stack(scores, 1).tolist(), strict=True))
+class Recogniser:
+    def __init__(self, name: str) -> None:
+        self._processor = AutoProcessor.from_pretrained(name)
+        # On a CPU in bf16, eager attention is several times faster than the fused kernel.
+        self._model = AutoModelForCTC.from_pretrained(name, dtype=torch.bfloat16, attn_implementation="eager").eval()
 
+    def transcribe(self, clips: list[np.ndarray]) -> list[tuple[str, float]]:
+        """Each clip's text, and the geometric mean of its tokens' probabilities."""
+        labels: dict[int, tuple[str, float]] = {}
+        longest_first = sorted(range(len(clips)), key=lambda n: -len(clips[n]))
+        while longest_first:
+            size = max(1, BATCH_SECONDS * SAMPLE_RATE // len(clips[longest_first[0]]))
+            batch, longest_first = longest_first[:size], longest_first[size:]
+            labels.update(zip(batch, self._transcribe_batch([clips[n] for n in batch]), strict=True))
+        return [labels[n] for n in range(len(clips))]
 
-def _share_out(window: list[Clip], tokens: list[int], scores: list[float], processor: WhisperProcessor) -> None:
-    """Give each timed stretch of text to the clip that it lies in."""
-    edges = np.cumsum([0] + [len(clip.samples) / SAMPLE_RATE for clip in window])
-    first_timestamp = processor.tokenizer.convert_tokens_to_ids("<|0.00|>")
-    start, pending = 0.0, []
-    for index, token in enumerate(tokens):
-        if token < processor.tokenizer.eos_token_id:
-            pending.append(index)
-        elif token >= first_timestamp:
-            end = (token - first_timestamp) * SECONDS_PER_TIMESTAMP
-            if pending:
-                overlaps = np.minimum(edges[1:], end) - np.maximum(edges[:-1], start)
-                owner = window[int(overlaps.argmax())]
-                owner.text += processor.tokenizer.decode([tokens[i] for i in pending])
-                owner.log_probabilities += [scores[i] for i in pending]
-                if (overlaps > SLACK_SECONDS).sum() > 1:
-                    for touched in np.flatnonzero(overlaps > SLACK_SECONDS):
-                        window[touched].straddled = True
-            start, pending = end, []
+    @torch.inference_mode()
+    def _transcribe_batch(self, clips: list[np.ndarray]) -> Iterator[tuple[str, float]]:
+        inputs: Any = self._processor(audio=clips, sampling_rate=SAMPLE_RATE, padding=True, return_tensors="pt")
+        log_probabilities = self._model(**inputs.to(torch.bfloat16)).logits.float().log_softmax(-1)
+        for clip, rows in zip(clips, log_probabilities, strict=True):
+            unpadded = -(-len(rows) * len(clip) // max(map(len, clips)))
+            scores, tokens = rows[:unpadded].max(-1)
+            spoken = scores[tokens != self._model.config.pad_token_id]  # the padding token is CTC's blank
+            text = self._processor.batch_decode(tokens[None])[0].strip()
+            yield text, float(spoken.mean().exp()) if len(spoken) else 0.0
