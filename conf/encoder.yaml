@@ -1,1 +1,1 @@
-# The defaults, in kwsdecode/data/encoder.py, suit a corpus of tens of hours.
+# The defaults, in kwsdecode/train/bundle/projection.py, suit a corpus of tens of hours.

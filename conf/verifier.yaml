@@ -1,1 +1,1 @@
-# The defaults of VerifierSettings, in kwsdecode/train/verifier.py, suit the bundled model.
+# The defaults of VerifierSettings, in kwsdecode/train/bundle/verifier.py, suit the bundled model.

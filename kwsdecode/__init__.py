@@ -7,17 +7,17 @@ from kwsdecode.errors import InputError
 
 if TYPE_CHECKING:
     from kwsdecode.decode.spotter import Detection, Spotter
-    from kwsdecode.query.enrolment import Enrolment
+    from kwsdecode.enrolment.enrolment import Enrolment
     from kwsdecode.runtime.bundle import Model
-    from kwsdecode.speaker.diariser import Diariser
-    from kwsdecode.speaker.front_end import FrontEnd
-    from kwsdecode.speaker.spotter import VoiceSpotter
-    from kwsdecode.speaker.voice import Voice
+    from kwsdecode.voices.diariser import Diariser
+    from kwsdecode.voices.front_end import FrontEnd
+    from kwsdecode.voices.spotter import VoiceSpotter
+    from kwsdecode.voices.voice import Voice
 
 __all__ = ["Detection", "Diariser", "Enrolment", "FrontEnd", "InputError", "Model", "Spotter", "Voice", "VoiceSpotter"]
 _MODULES = {"Detection": "decode.spotter", "Spotter": "decode.spotter", "Model": "runtime.bundle"}
-_MODULES |= {"Enrolment": "query.enrolment", "Voice": "speaker.voice", "VoiceSpotter": "speaker.spotter"}
-_MODULES |= {"FrontEnd": "speaker.front_end", "Diariser": "speaker.diariser"}
+_MODULES |= {"Enrolment": "enrolment.enrolment", "Voice": "voices.voice", "VoiceSpotter": "voices.spotter"}
+_MODULES |= {"FrontEnd": "voices.front_end", "Diariser": "voices.diariser"}
 
 
 def __getattr__(name: str) -> Any:

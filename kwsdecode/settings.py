@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
-from kwsdecode.errors import InputError
+from kwsdecode.errors import InputError, require
 from kwsdecode.storage import read_text
 
 Settings = TypeVar("Settings")
@@ -52,11 +52,6 @@ def from_dict(kind: type[Settings], values: dict[str, Any], prefix: str = "") ->
         advice = f"did you mean '{prefix}{close[0]}'?" if close else f"the settings are: {', '.join(hints)}"
         raise InputError(f"unknown setting '{prefix}{name}'; {advice}")
     return kind(**{name: _convert(hints[name], value, prefix + name) for name, value in values.items()})
-
-
-def require(condition: bool, message: str) -> None:
-    if not condition:
-        raise InputError(message)
 
 
 def _parse_yaml(text: str, source: str) -> Any:

@@ -10,7 +10,7 @@ from praatio import textgrid
 from kwsdecode import Spotter
 from kwsdecode.audio.fbank import fbank
 from kwsdecode.audio.mfcc import mfcc
-from kwsdecode.data.word_clips import read_word_clips
+from kwsdecode.corpora.word_clips import read_word_clips
 from kwsdecode.lang.build import build_letter_units
 from kwsdecode.lang.units import Units
 

@@ -5,11 +5,11 @@ import torch
 from conftest import DEMO, spot
 
 from kwsdecode import Model, Spotter
-from kwsdecode.data.calibrate import CalibrationSettings, Scores, fit_calibration
 from kwsdecode.decode.decoder import Decoder
-from kwsdecode.decode.evidence import CONTEXT_ROWS
+from kwsdecode.decode.search.evidence import CONTEXT_ROWS
 from kwsdecode.decode.verifier import Inputs, log_odds, verify
-from kwsdecode.train.verifier import _as_tensors, _pool
+from kwsdecode.train.bundle.calibration import CalibrationSettings, Scores, fit_calibration
+from kwsdecode.train.bundle.verifier import _as_tensors, _pool
 
 
 def test_the_fitted_rate_holds_for_new_keywords():

@@ -57,7 +57,7 @@ def test_bad_input_gets_one_line(run, tmp_path, monkeypatch, arguments, cause):
 def test_spotting_imports_neither_torch_nor_lhotse():
     code = "import sys, kwsdecode; kwsdecode.Spotter(['stop']); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "kwsdecode.decode.search" in modules and not {"torch", "lhotse", "matplotlib"} & set(modules)
+    assert "kwsdecode.decode.search.viterbi" in modules and not {"torch", "lhotse", "matplotlib"} & set(modules)
 
 
 def test_evaluate_saves_misses_and_false_alarms(run, tmp_path, speech):

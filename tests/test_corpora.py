@@ -7,8 +7,8 @@ import soxr
 from lhotse import CutSet
 
 from kwsdecode import InputError
-from kwsdecode.data.corpora import read_corpus
-from kwsdecode.data.store import load_utterances
+from kwsdecode.corpora.readers import read_corpus
+from kwsdecode.corpora.store import load_utterances
 
 
 def summary(cuts):

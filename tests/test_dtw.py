@@ -5,8 +5,8 @@ import pytest
 from sklearn import metrics
 
 from kwsdecode.decode.dtw import WARP_COST, Dtw
-from kwsdecode.query.averaging import average
-from kwsdecode.runtime.encoder import unit_length
+from kwsdecode.enrolment.averaging import average
+from kwsdecode.runtime.projection import unit_length
 from kwsdecode.scoring import ranking
 
 

@@ -1,7 +1,7 @@
 import pytest
 import soundfile
 
-from kwsdecode.data.corpora import read_corpus
+from kwsdecode.corpora.readers import read_corpus
 from kwsdecode.lang.text import split_words
 from kwsdecode.storage import read_jsonl
 
@@ -10,7 +10,7 @@ RECOGNISER = "facebook/wav2vec2-base-960h"
 
 
 def test_clips_that_share_a_batch_get_their_own_words_and_a_killed_run_resumes(run, speech, tmp_path):
-    from kwsdecode.data.label import label_clips
+    from kwsdecode.corpora.label import label_clips
 
     (tmp_path / "clips").mkdir()
     for name, start, end in (("a", 0, 3.27), ("b", 6.75, 10.65), ("c", 10.7, 13.9)):

@@ -69,7 +69,7 @@ def test_hits_have_times_and_clips_that_hold_them(run, model, speech, folder, da
 
 
 def test_speech_is_told_from_music_and_silence(run, speech, folder, database):
-    from kwsdecode.data.noise import _music
+    from kwsdecode.simulate.noise import _music
 
     music = np.concatenate([_music(np.random.default_rng(seed)) for seed in range(3)])  # synthesised
     sounds = speech[: 15 * 16000] / 32768, music * 0.1 / music.std(), np.zeros(21 * 16000)

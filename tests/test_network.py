@@ -8,8 +8,8 @@ import torch
 from conftest import ROOT
 
 from kwsdecode.audio.fbank import fbank
+from kwsdecode.train.bundle.export import export_model
 from kwsdecode.train.checkpoint import TrainedModel
-from kwsdecode.train.export import export_model
 from kwsdecode.train.settings import NetworkSettings, ObjectiveSettings
 
 

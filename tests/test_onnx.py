@@ -9,8 +9,8 @@ from test_network import relative_error, torch_outputs
 
 from kwsdecode import InputError, Model, Spotter
 from kwsdecode.audio.fbank import fbank
+from kwsdecode.train.bundle.export import export_model
 from kwsdecode.train.checkpoint import TrainedModel
-from kwsdecode.train.export import export_model
 from kwsdecode.train.settings import NetworkSettings, ObjectiveSettings
 
 KEYWORDS = ["password", "conference", "followed by"]

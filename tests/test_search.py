@@ -5,12 +5,12 @@ import kaldifst
 import numpy as np
 import pytest
 
-from kwsdecode.decode.confidence import confidence
 from kwsdecode.decode.decoder import keyword_filler
-from kwsdecode.decode.frames import posteriors_of
-from kwsdecode.decode.search import Search, SearchPlan
+from kwsdecode.decode.search.confidence import confidence
+from kwsdecode.decode.search.frames import posteriors_of
+from kwsdecode.decode.search.tokens import best_path
+from kwsdecode.decode.search.viterbi import Search, SearchPlan
 from kwsdecode.decode.settings import DecodeSettings
-from kwsdecode.decode.tokens import best_path
 from kwsdecode.graph.fst import to_text
 from kwsdecode.graph.topology import Topology
 from kwsdecode.lang.keyword import Keyword

@@ -5,12 +5,12 @@ import pytest
 from conftest import ROOT, random_lm
 
 from kwsdecode import InputError
-from kwsdecode.decode.tokens import best_path
+from kwsdecode.decode.search.tokens import best_path
 from kwsdecode.graph.biphones import tie_biphones
 from kwsdecode.graph.topology import Topology
+from kwsdecode.recipes.size_sweep.grid import read_grid
+from kwsdecode.recipes.size_sweep.report import pareto_front
 from kwsdecode.scoring.phone_errors import edit_distance, phone_error_percent
-from kwsdecode.sweep.grid import read_grid
-from kwsdecode.sweep.report import pareto_front
 
 
 def test_lists_multiply_and_a_repeated_point_is_trained_once(tmp_path):

@@ -10,22 +10,22 @@ from conftest import ROOT
 
 from kwsdecode import FrontEnd, InputError, Voice, VoiceSpotter
 from kwsdecode.audio.fbank import fbank
-from kwsdecode.data.store import Utterance
-from kwsdecode.methods import read_methods
+from kwsdecode.corpora.store import Utterance
+from kwsdecode.recipes.methods import read_methods
+from kwsdecode.recipes.target_speaker.conversations import Talker, converse
+from kwsdecode.recipes.target_speaker.detector_loss import DetectorLoss
+from kwsdecode.recipes.target_speaker.diariser_network import DiariserNetwork, power_set_logits
+from kwsdecode.recipes.target_speaker.diariser_training import write_diariser
+from kwsdecode.recipes.target_speaker.export import start_from
+from kwsdecode.recipes.target_speaker.front_end_network import FrontEndNetwork
+from kwsdecode.recipes.target_speaker.front_end_training import si_sdr, write_front_end
+from kwsdecode.recipes.target_speaker.keyword_speech import near_misses, without_keywords
+from kwsdecode.recipes.target_speaker.phonetic import PhoneticLayers, bundled_network
+from kwsdecode.recipes.target_speaker.settings import DiariserSettings, FrontEndSettings, TcnSettings, VoiceSettings
 from kwsdecode.runtime.onnx_network import open_session
-from kwsdecode.speaker.diariser import Word, frame_inputs, likeliest_sets, word_inputs
-from kwsdecode.speaker.embedding import Embedder
-from kwsdecode.talkers.conversations import Talker, converse
-from kwsdecode.talkers.detector_loss import DetectorLoss
-from kwsdecode.talkers.diariser_network import DiariserNetwork, power_set_logits
-from kwsdecode.talkers.diariser_training import write_diariser
-from kwsdecode.talkers.export import start_from
-from kwsdecode.talkers.front_end_network import FrontEndNetwork
-from kwsdecode.talkers.front_end_training import si_sdr, write_front_end
-from kwsdecode.talkers.keyword_speech import near_misses, without_keywords
-from kwsdecode.talkers.phonetic import PhoneticLayers, bundled_network
-from kwsdecode.talkers.settings import DiariserSettings, FrontEndSettings, TcnSettings, VoiceSettings
-from kwsdecode.train.comparison_networks import Memory
+from kwsdecode.train.onnx_networks import Memory
+from kwsdecode.voices.diariser import Word, frame_inputs, likeliest_sets, word_inputs
+from kwsdecode.voices.embedding import Embedder
 
 SMALL = TcnSettings(16, 8, (1, 2, 4))
 CONF = ROOT / "conf/target_speaker"

@@ -12,16 +12,19 @@ from conftest import rows_of
 
 from kwsdecode import InputError, Spotter
 from kwsdecode.audio.fbank import fbank
-from kwsdecode.decode.confidence import confidence
+from kwsdecode.corpora import wake_corpora
+from kwsdecode.corpora.clips import TEN_WORDS, LabelledClip
+from kwsdecode.decode.search.confidence import confidence
+from kwsdecode.recipes.speech_commands import data as command_data
+from kwsdecode.recipes.speech_commands import export as command_export
+from kwsdecode.recipes.speech_commands.networks import Classifier
+from kwsdecode.recipes.vocabulary import Vocabulary
+from kwsdecode.recipes.wake_word.evaluation import paired_interval
+from kwsdecode.recipes.wake_word.network import WakeCnn, WakeNetwork, coral
+from kwsdecode.recipes.wake_word.settings import WakeSettings
+from kwsdecode.recipes.wake_word.tasks import log_confidences
 from kwsdecode.runtime.stream import FRAME_SAMPLES
-from kwsdecode.tiny import command_data, command_export, rooms, wake_corpora
-from kwsdecode.tiny.clips import TEN_WORDS, LabelledClip
-from kwsdecode.tiny.command_networks import Classifier
-from kwsdecode.tiny.vocabulary import Vocabulary
-from kwsdecode.tiny.wake_network import WakeCnn, WakeNetwork, coral
-from kwsdecode.tiny.wake_settings import WakeSettings
-from kwsdecode.tiny.wake_tasks import log_confidences
-from kwsdecode.tiny.wake_tests import paired_interval
+from kwsdecode.simulate import rooms
 from kwsdecode.train.settings import NetworkSettings
 
 

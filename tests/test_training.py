@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from kwsdecode.data import effects
-from kwsdecode.data.align import align
-from kwsdecode.data.noise import NoiseBank
-from kwsdecode.data.scenes import AugmentSettings, SceneMaker
-from kwsdecode.data.store import Utterance
+from kwsdecode.corpora.align import align
+from kwsdecode.corpora.store import Utterance
 from kwsdecode.settings import load_settings
+from kwsdecode.simulate import effects
+from kwsdecode.simulate.noise import NoiseBank
+from kwsdecode.simulate.scenes import AugmentSettings, SceneMaker
 from kwsdecode.train import trainer
 from kwsdecode.train.acoustic_task import AcousticTask
 from kwsdecode.train.checkpoint import TrainedModel

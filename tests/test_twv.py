@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from kwsdecode.scoring.nist import Claim, Excerpt, Lexeme
+from kwsdecode.formats.nist import Claim, Excerpt, Lexeme
 from kwsdecode.scoring.twv import Reference, matched, scored_seconds
 
 

@@ -11,10 +11,10 @@ from conftest import DEMO, DEMO_KEYWORDS, assert_same, rows_of, spot
 from pyannote.database.util import load_rttm
 
 from kwsdecode import Diariser, FrontEnd, InputError, Spotter, Voice, VoiceSpotter
-from kwsdecode.data.scenes import at_level
-from kwsdecode.data.synthesis import speak_at_random
-from kwsdecode.speaker.diariser import Word
-from kwsdecode.speaker.rttm import read_ctm
+from kwsdecode.audio.levels import at_level
+from kwsdecode.corpora.synthesis import speak_at_random
+from kwsdecode.voices.diariser import Word
+from kwsdecode.voices.rttm import read_ctm
 
 RATE, SPLIT = 16000, 7 * 16000  # the reader is enrolled on what follows the split, and tested on what comes before
 SENTENCES = ["the weather will turn cold by the evening", "a small boat drifted down the river", "nobody answered"]

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from kwsdecode.decode.frames import posteriors_of
+from kwsdecode.decode.search.frames import posteriors_of
 from kwsdecode.lang.units import SILENCE
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.stream import FRAME_SAMPLES

@@ -6,8 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from kwsdecode.errors import InputError
-from kwsdecode.settings import require
+from kwsdecode.errors import InputError, require
 
 BUSY_SECONDS = 60
 

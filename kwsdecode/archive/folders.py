@@ -18,8 +18,8 @@ from kwsdecode.archive.hits import SCHEMA, Log
 from kwsdecode.archive.watcher import Watcher
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import audio_files_in, read_blocks
+from kwsdecode.audio.samples import checked_blocks
 from kwsdecode.audio.source import Source
-from kwsdecode.decode.samples import checked_blocks
 from kwsdecode.decode.spotter import Detection, Spotter
 from kwsdecode.errors import InputError
 from kwsdecode.parallel import map_on_threads

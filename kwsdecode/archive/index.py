@@ -17,21 +17,21 @@ from kwsdecode.archive.database import Schema, opened, sole_writer, storable
 from kwsdecode.archive.packing import StoredNetwork, frame_bytes, pack
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import read_blocks
+from kwsdecode.audio.samples import checked_blocks
 from kwsdecode.audio.source import Source
 from kwsdecode.decode.batch import Outcome, with_clones
 from kwsdecode.decode.decoder import keyword_filler
-from kwsdecode.decode.evidence import FAR_FRAMES
-from kwsdecode.decode.frames import describe_frames, new_filler
-from kwsdecode.decode.samples import checked_blocks
+from kwsdecode.decode.search.evidence import FAR_FRAMES
+from kwsdecode.decode.search.frames import describe_frames, new_filler
+from kwsdecode.decode.search.tokens import Tokens, new_tokens
 from kwsdecode.decode.settings import DecodeSettings
 from kwsdecode.decode.spotter import Spotter
-from kwsdecode.decode.tokens import Tokens, new_tokens
-from kwsdecode.errors import InputError
+from kwsdecode.errors import InputError, require
 from kwsdecode.graph.phone_lm import PhoneLm
 from kwsdecode.graph.topology import Topology
 from kwsdecode.parallel import map_on_threads
 from kwsdecode.runtime.bundle import Model
-from kwsdecode.settings import from_dict, require
+from kwsdecode.settings import from_dict
 from kwsdecode.storage import damage_reported
 
 SCHEMA = Schema(

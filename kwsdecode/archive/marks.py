@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 from kwsdecode.storage import damage_reported, read_text
 
 FORMAT_VERSION = 1

@@ -12,7 +12,7 @@ from kwsdecode.archive.hits import KINDS, SCHEMA
 from kwsdecode.archive.streams import follow_stream
 from kwsdecode.audio.source import Source
 from kwsdecode.decode.spotter import Detection, Spotter
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 
 MOST_SOURCES = 200
 

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from kwsdecode.graph.topology import Topology
-from kwsdecode.jit import inner_kernel
+from kwsdecode.kernels.jit import inner_kernel
+from kwsdecode.kernels.stopwatch import Stopwatch
 from kwsdecode.lang.units import SILENCE
 from kwsdecode.runtime.stream import FRAME_SAMPLES, Network, NetworkStream
-from kwsdecode.stopwatch import Stopwatch
 
 # Finest where likely paths lie. Zero is exact, because the filler's own path often gains just that.
 GAINS = (2.4 * np.sinh(0.132 * (np.arange(32) - 19))).astype(np.float32)

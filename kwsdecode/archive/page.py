@@ -10,7 +10,7 @@ from pathlib import Path
 from kwsdecode.archive.database import opened
 from kwsdecode.archive.hits import SCHEMA
 from kwsdecode.archive.marks import FORMAT_VERSION
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 from kwsdecode.storage import replacing
 
 MOST_HITS = 10_000  # each clip adds about 25 kB

@@ -12,8 +12,8 @@ from kwsdecode.archive.hits import SCHEMA, Log
 from kwsdecode.archive.replays import Memory, find_replay
 from kwsdecode.archive.watcher import Announce, Watcher
 from kwsdecode.audio.files import read_blocks
+from kwsdecode.audio.samples import checked_blocks
 from kwsdecode.audio.source import Source
-from kwsdecode.decode.samples import checked_blocks
 from kwsdecode.decode.spotter import Spotter
 from kwsdecode.errors import InputError
 

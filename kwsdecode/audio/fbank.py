@@ -6,8 +6,8 @@ It equals `compute-fbank-feats --num-mel-bins=40 --high-freq=-400 --dither=0`, o
 import numpy as np
 
 from kwsdecode.audio import MEL_BINS, SAMPLE_RATE
-from kwsdecode.jit import inner_kernel
-from kwsdecode.simd import LANES, aligned_zeros, load, log, maximum, splat, store, transpose
+from kwsdecode.kernels.jit import inner_kernel
+from kwsdecode.kernels.simd import LANES, aligned_zeros, load, log, maximum, splat, store, transpose
 
 WINDOW_SAMPLES = 400
 HOP_SAMPLES = 160

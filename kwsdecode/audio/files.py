@@ -8,10 +8,9 @@ import numpy as np
 
 from kwsdecode.audio import SAMPLE_RATE, as_floats
 from kwsdecode.audio.convert import Converter
-from kwsdecode.audio.decoding import decode
+from kwsdecode.audio.readers import decode
 from kwsdecode.audio.source import Source
-from kwsdecode.errors import InputError
-from kwsdecode.settings import require
+from kwsdecode.errors import InputError, require
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".sph", ".w64"}
 AUDIO_SUFFIXES |= {".m4a", ".m4b", ".aac", ".wma", ".amr", ".3gp", ".mp2", ".ac3", ".mka"}

@@ -10,8 +10,7 @@ from typing import Any
 from kwsdecode.audio.files import find_audio
 from kwsdecode.audio.pcm import Pcm
 from kwsdecode.audio.source import URL, Source
-from kwsdecode.errors import InputError
-from kwsdecode.settings import require
+from kwsdecode.errors import InputError, require
 from kwsdecode.storage import damage_reported, read_table
 
 MANIFEST_SUFFIXES = (".jsonl", ".jsonl.gz", ".json", ".json.gz")

@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 
 from kwsdecode.audio import SAMPLE_RATES
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 
 MOST_CHANNELS = 64
 SAMPLE_BYTES = {"PCM_U8": 1, "PCM_S8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}

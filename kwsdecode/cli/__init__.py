@@ -8,25 +8,18 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
-from kwsdecode.cli import (
-    alignment,
-    archive,
-    deploy,
-    live,
-    recipe,
-    spot,
-    sweep,
-    target_speaker,
-    testing,
-    tiny,
-    tuning,
-    voices,
-    words,
-)
 from kwsdecode.errors import InputError
 
+COMMAND_MODULES = (
+    *(
+        f"cli.{name}"
+        for name in "spot voices live archive deploy stages_training alignment tuning stages_scoring".split()
+    ),
+    *(f"recipes.{name}.cli" for name in "size_sweep word_embeddings wake_word target_speaker".split()),
+)
 EXTRA_FOR_MODULE = {
     "torch": "train",
     "lhotse": "train",
@@ -55,22 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         prog="kwsdecode", description="Spot typed or enrolled keywords in speech, and train the models that do it."
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (
-        spot,
-        voices,
-        live,
-        archive,
-        deploy,
-        recipe,
-        alignment,
-        tuning,
-        testing,
-        sweep,
-        words,
-        tiny,
-        target_speaker,
-    ):
-        module.add_commands(commands)
+    for module in COMMAND_MODULES:
+        import_module(f"kwsdecode.{module}").add_commands(commands)
     args = parser.parse_args(arguments)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("kwsdecode").setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

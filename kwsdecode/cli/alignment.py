@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from kwsdecode.cli import options
+from kwsdecode.errors import require
 from kwsdecode.runtime import PRETRAINED
-from kwsdecode.settings import load_settings, require
+from kwsdecode.settings import load_settings
 from kwsdecode.stage import run_stage
 
 ALIGNER = PRETRAINED.parent / "train/aligner.yaml"
@@ -48,9 +49,9 @@ def align(args: Namespace) -> None:
     training = load_settings(TrainSettings, [ALIGNER, *args.config], args.set) if args.flat_start else None
 
     def build(directory: Path) -> None:
-        from kwsdecode.data.align import align_utterances
-        from kwsdecode.data.store import ALIGNMENTS_FILE, load_utterances
-        from kwsdecode.data.word_times import write_word_times
+        from kwsdecode.corpora.align import align_utterances
+        from kwsdecode.corpora.store import ALIGNMENTS_FILE, load_utterances
+        from kwsdecode.corpora.word_times import write_word_times
         from kwsdecode.runtime.bundle import Model
         from kwsdecode.storage import write_jsonl
 
@@ -73,9 +74,9 @@ def _stored(args: Namespace, directory: Path) -> list[Path]:
     corpora = [path for path in args.speech if not options.is_from_features(path)]
     if not corpora:
         return args.speech
-    from kwsdecode.data.extract import extract_speech
-    from kwsdecode.data.split import prepare_manifests
-    from kwsdecode.data.store import SPEECH_FOLDER
+    from kwsdecode.corpora.extract import extract_speech
+    from kwsdecode.corpora.split import prepare_manifests
+    from kwsdecode.corpora.store import SPEECH_FOLDER
 
     manifests, own, pool = directory / "data", directory / SPEECH_FOLDER, options.make_pool(args)
     run_stage(manifests, {}, [], lambda folder: prepare_manifests(corpora, 0, folder))
@@ -85,8 +86,8 @@ def _stored(args: Namespace, directory: Path) -> list[Path]:
 
 def extract_words(args: Namespace) -> None:
     """Cut one-second word clips from aligned speech, in the layout of the Multilingual Spoken Words Corpus."""
-    from kwsdecode.data import word_clips
-    from kwsdecode.data.store import SPEECH_FOLDER
+    from kwsdecode.corpora import word_clips
+    from kwsdecode.corpora.store import SPEECH_FOLDER
 
     choices = [f"padding={args.padding}", f"language='{args.language}'", *args.set]
     settings = load_settings(word_clips.ExtractSettings, args.config, choices)

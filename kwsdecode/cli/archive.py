@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from kwsdecode.cli import detector, options, printing
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def monitor(args: Namespace) -> int:
     """Follow folders and streams, and record hits with their clips in SQLite. Run it again to resume."""
     from kwsdecode.archive import monitor as monitoring
     from kwsdecode.audio.source import Source
-    from kwsdecode.scoring.output import OUTPUTS
+    from kwsdecode.formats.output import OUTPUTS
 
     sources = [Source("-", "stdin", raw=options.raw_form(args)) if x == "-" else Source.of(x) for x in args.audio]
     spotter = detector.make_spotter(args)
@@ -120,7 +120,8 @@ def search(args: Namespace) -> int:
 
 def score(args: Namespace) -> None:
     """Score a kwslist as NIST does: actual and maximum term-weighted value."""
-    from kwsdecode.scoring import nist, twv
+    from kwsdecode.formats import nist
+    from kwsdecode.scoring import twv
 
     kwlist = nist.read_kwlist(args.kwlist)
     reference = twv.Reference(nist.read_ecf(args.ecf), nist.read_rttm(args.rttm), kwlist.lowercase)

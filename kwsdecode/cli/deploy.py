@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from kwsdecode.cli import detector, options
+from kwsdecode.errors import require
 from kwsdecode.runtime import PRETRAINED, WEIGHTS
-from kwsdecode.settings import require
 from kwsdecode.stage import run_stage
 
 TYPICAL_KEYWORDS = ["hey computer", "lights off", "good morning", "weather"]
@@ -46,7 +46,7 @@ def profile(args: Namespace) -> None:
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:  # each has its own peak memory
         profiles = dict(zip(variants, fresh.map(_profile, variants.values()), strict=True))
 
-    from kwsdecode.scoring.profile import format_profiles, plot_profiles  # only now, as a child inherits our peak
+    from kwsdecode.tuning.profile import format_profiles, plot_profiles  # only now, as a child inherits our peak
 
     print(json.dumps(profiles, indent=1) if args.format == "json" else format_profiles(profiles).rstrip())
     if args.plot:
@@ -56,7 +56,7 @@ def profile(args: Namespace) -> None:
 def _profile(args: Namespace) -> dict[str, Any]:
     from kwsdecode.audio import SAMPLE_RATE
     from kwsdecode.runtime.bundle import Model
-    from kwsdecode.scoring import profile as profiling
+    from kwsdecode.tuning import profile as profiling
 
     if not (detector.has_keywords(args) or Model.load(args.model).keywords):
         args.keyword = TYPICAL_KEYWORDS
@@ -76,8 +76,8 @@ def onnx(args: Namespace) -> None:
         model = Model.load(args.model)
         network = model.network
         if isinstance(network, Int8Tdnn) and weights:
+            from kwsdecode.train.bundle.export import float_network, require_own_weights
             from kwsdecode.train.checkpoint import TrainedModel
-            from kwsdecode.train.export import float_network, require_own_weights
 
             require_own_weights(model, trained := TrainedModel.load(weights, model.units.names))
             network = float_network(trained)

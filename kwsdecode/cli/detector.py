@@ -11,12 +11,12 @@ from kwsdecode.cli.options import (
     add_settings,
     positive,
 )
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 
 if TYPE_CHECKING:
     from kwsdecode.decode.spotter import Spotter
-    from kwsdecode.query.enrolment import Enrolment
-    from kwsdecode.scoring.nist import Kwlist
+    from kwsdecode.enrolment.enrolment import Enrolment
+    from kwsdecode.formats.nist import Kwlist
 
 VOICE_OPTIONS = ("only_voices", "least_similarity", "voice_model", "extract")
 
@@ -93,9 +93,9 @@ def _kind_of_spotter(args: argparse.Namespace) -> Callable[..., "Spotter"]:
         require(bool(args.voice) or not is_given, f"--{name.replace('_', '-')} needs --voice")
     if not (args.voice or args.front_end):
         return Spotter
-    from kwsdecode.speaker.front_end import FrontEnd
-    from kwsdecode.speaker.spotter import VoiceSpotter
-    from kwsdecode.speaker.voice import Voice
+    from kwsdecode.voices.front_end import FrontEnd
+    from kwsdecode.voices.spotter import VoiceSpotter
+    from kwsdecode.voices.voice import Voice
 
     voices, front_end = list(map(Voice.load, dict.fromkeys(args.voice))), None
     if args.front_end or args.extract:
@@ -111,7 +111,7 @@ def has_keywords(args: argparse.Namespace) -> bool:
 def _enrolments(paths: list[Path]) -> list["Enrolment"]:
     if not paths:
         return []
-    from kwsdecode.query.enrolment import Enrolment
+    from kwsdecode.enrolment.enrolment import Enrolment
 
     return list(map(Enrolment.load, dict.fromkeys(paths)))
 
@@ -119,7 +119,7 @@ def _enrolments(paths: list[Path]) -> list["Enrolment"]:
 def read_kwlist(args: argparse.Namespace) -> "Kwlist | None":
     if not args.kwlist:
         return None
-    from kwsdecode.scoring import nist
+    from kwsdecode.formats import nist
 
     return nist.read_kwlist(args.kwlist)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kwsdecode.cli import detector, options
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 
 if TYPE_CHECKING:
     from kwsdecode.live.keywords import Keywords
@@ -53,9 +53,9 @@ def listen(args: Namespace) -> None:
         return
 
     from kwsdecode.audio.source import Source
+    from kwsdecode.formats.output import OUTPUTS
     from kwsdecode.live import listen as listening
     from kwsdecode.live.requests import Requests
-    from kwsdecode.scoring.output import OUTPUTS
 
     require(args.following <= MOST_FOLLOWING_SECONDS, f"--following is at most {MOST_FOLLOWING_SECONDS} seconds")
     keywords, requests, source = _keywords(args), Requests(args.following, args.save, args.then), Source("microphone")

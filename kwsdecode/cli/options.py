@@ -58,7 +58,7 @@ def add_raw(parser: argparse.ArgumentParser) -> None:
 def raw_form(args: argparse.Namespace) -> "Pcm | None":
     from kwsdecode.audio import SAMPLE_RATE
     from kwsdecode.audio.pcm import Pcm
-    from kwsdecode.settings import require
+    from kwsdecode.errors import require
 
     require(args.raw or not (args.sample_rate or args.channels), "--sample-rate and --channels need --raw")
     return Pcm(args.sample_rate or SAMPLE_RATE, args.channels or 1, RAW_SUBTYPES[args.raw]) if args.raw else None

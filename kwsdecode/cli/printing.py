@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from kwsdecode.cli import detector, options
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 
 if TYPE_CHECKING:
     from kwsdecode.audio.source import Source
     from kwsdecode.decode.batch import Outcome
     from kwsdecode.decode.spotter import Spotter
-    from kwsdecode.scoring.output import Output
+    from kwsdecode.formats.output import Output
 
 
 def add_format(parser: ArgumentParser) -> None:
@@ -24,7 +24,7 @@ def add_format(parser: ArgumentParser) -> None:
 
 def make_output(args: Namespace, spotter: "Spotter", sources: Sequence["Source"], apart: bool) -> "Output":
     from kwsdecode.decode.spotter import score_threshold
-    from kwsdecode.scoring.output import OUTPUTS, Kwslist
+    from kwsdecode.formats.output import OUTPUTS, Kwslist
 
     output = OUTPUTS[args.format](spotter.names, sources, apart, spotter.speakers)
     require(args.format == "kwslist" or not args.list_down_to, "--list-down-to needs --format kwslist")
@@ -38,7 +38,7 @@ def make_output(args: Namespace, spotter: "Spotter", sources: Sequence["Source"]
 
 def print_outcomes(output: "Output", outcomes: Iterable[tuple["Source", "Outcome"]]) -> int:
     """Returns the exit status."""
-    from kwsdecode.scoring.output import Table
+    from kwsdecode.formats.output import Table
 
     failures = read = 0
     for source, outcome in outcomes:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kwsdecode.cli import detector, options, printing
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 from kwsdecode.stage import run_stage
 from kwsdecode.storage import read_text
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from kwsdecode.audio.source import Source
     from kwsdecode.decode.batch import Outcome
     from kwsdecode.decode.spotter import Spotter
-    from kwsdecode.scoring.output import Output
+    from kwsdecode.formats.output import Output
 
 
 def add_commands(commands: Any) -> None:
@@ -103,7 +103,7 @@ def _outcomes(
 
 
 def _explain(spotter: "Spotter", source: "Source", sources: list["Source"]) -> None:
-    from kwsdecode.scoring.explain import explain
+    from kwsdecode.tuning.explain import explain
 
     namesakes = [other for other in sources if other.id == source.id]
     number = f".{namesakes.index(source) + 1}" if len(namesakes) > 1 else ""
@@ -115,9 +115,9 @@ def _explain(spotter: "Spotter", source: "Source", sources: list["Source"]) -> N
 def enroll(args: Namespace) -> None:
     """Make a keyword, in any language, from a few recordings of it; or register a voice."""
     from kwsdecode.audio.files import find_audio
-    from kwsdecode.query.enrolment import Enrolment
+    from kwsdecode.enrolment.enrolment import Enrolment
     from kwsdecode.runtime.bundle import Model
-    from kwsdecode.speaker.voice import Voice
+    from kwsdecode.voices.voice import Voice
 
     require(
         not Path(args.name).is_file() or not Path(args.name).suffix, f"give a name before the clips, not {args.name}"
@@ -161,7 +161,7 @@ def check(args: Namespace) -> None:
 
 def evaluate(args: Namespace) -> None:
     """Measure misses and false alarms on your own recordings, and save the errors as clips."""
-    from kwsdecode.scoring import evaluate as scoring
+    from kwsdecode.tuning import evaluate as scoring
 
     spotter = detector.make_spotter(args)
     run_stage(
@@ -186,7 +186,7 @@ def calibrate(args: Namespace) -> None:
     """Write a copy of the model whose false-alarm rates for these keywords hold on your own audio."""
     from kwsdecode.archive.marks import Marks
     from kwsdecode.audio.files import find_audio
-    from kwsdecode.scoring.background import calibrate_on_background, calibrated
+    from kwsdecode.tuning.background import calibrate_on_background, calibrated
 
     require(bool(args.audio) != bool(args.marks), "give either background audio or --marks")
     marks = Marks.load(args.marks) if args.marks else None

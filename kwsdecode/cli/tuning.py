@@ -43,9 +43,9 @@ def _inputs(args: Namespace) -> list[Path]:
 
 
 def _load(args: Namespace) -> tuple[Any, Any, Any]:
-    from kwsdecode.data.noise import NoiseBank
-    from kwsdecode.data.store import load_utterances
+    from kwsdecode.corpora.store import load_utterances
     from kwsdecode.runtime.bundle import Model
+    from kwsdecode.simulate.noise import NoiseBank
 
     model = Model.load(args.model)
     utterances = load_utterances(args.speech, model.units, args.alignments)
@@ -54,12 +54,12 @@ def _load(args: Namespace) -> tuple[Any, Any, Any]:
 
 def train_verifier(args: Namespace) -> None:
     """Add to a bundle a small network that rescores hypotheses, trained across many keywords."""
-    from kwsdecode.train import verifier
+    from kwsdecode.train.bundle import verifier
 
     settings = load_settings(verifier.VerifierSettings, args.config, args.set)
 
     def build(directory: Path) -> None:
-        from kwsdecode.data.calibrate import common_words
+        from kwsdecode.train.bundle.calibration import common_words
 
         model, utterances, noise = _load(args)
         weights = verifier.train_verifier(model, utterances, noise, settings)
@@ -71,7 +71,7 @@ def train_verifier(args: Namespace) -> None:
 
 def fit_calibration(args: Namespace) -> None:
     """Teach a bundle, from held-out speech, which threshold gives any keyword a given false-alarm rate."""
-    from kwsdecode.data import calibrate
+    from kwsdecode.train.bundle import calibration as calibrate
 
     settings = load_settings(calibrate.CalibrationSettings, args.config, args.set)
 
@@ -88,12 +88,12 @@ def fit_calibration(args: Namespace) -> None:
 
 def add_encoder(args: Namespace) -> None:
     """Let a bundle take keywords that are enrolled from recordings, at a calibrated false-alarm rate."""
-    from kwsdecode.data import encoder
+    from kwsdecode.train.bundle import projection as encoder
 
     settings = load_settings(encoder.EncoderSettings, args.config, args.set)
 
     def build(directory: Path) -> None:
-        from kwsdecode.data.store import SPEECH_FOLDER, aligned_utterances
+        from kwsdecode.corpora.store import SPEECH_FOLDER, aligned_utterances
 
         model, utterances, noise = _load(args)
         groups = [
@@ -109,11 +109,11 @@ def add_encoder(args: Namespace) -> None:
 
 def adapt(args: Namespace) -> None:
     """Specialise a model to your keywords, from synthesised speech, your recordings, or both."""
-    from kwsdecode.data.store import load_utterances
+    from kwsdecode.corpora.store import load_utterances
     from kwsdecode.graph.phone_lm import LM_FILE, PhoneLm
-    from kwsdecode.scoring.evaluate import positive_clips
-    from kwsdecode.train import adapt as adaptation
+    from kwsdecode.train.bundle import adapt as adaptation
     from kwsdecode.train.checkpoint import TrainedModel
+    from kwsdecode.tuning.evaluate import positive_clips
 
     settings = load_settings(adaptation.AdaptSettings, args.config, args.set)
     spotter = detector.make_spotter(Namespace(**vars(args) | {"config": [], "set": []}))

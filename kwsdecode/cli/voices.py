@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kwsdecode.cli import options
-from kwsdecode.errors import InputError
-from kwsdecode.settings import require
+from kwsdecode.errors import InputError, require
 from kwsdecode.storage import replacing
 
 OUTPUT_SUFFIXES = (".wav", ".flac")
@@ -35,8 +34,8 @@ def enhance(args: Namespace) -> None:
 
     from kwsdecode.audio import SAMPLE_RATE, lists
     from kwsdecode.audio.files import read_blocks
-    from kwsdecode.speaker.front_end import FrontEnd
-    from kwsdecode.speaker.voice import Voice
+    from kwsdecode.voices.front_end import FrontEnd
+    from kwsdecode.voices.voice import Voice
 
     sources = lists.find_sources([args.audio], False, options.raw_form(args))
     require(len(sources) == 1, f"{args.audio} has {len(sources)} recordings; give one")
@@ -60,11 +59,11 @@ def enhance(args: Namespace) -> None:
 def diarize(args: Namespace) -> int:
     """Print who speaks when, as RTTM, for voices that you have enrolled."""
     from kwsdecode.audio.files import read_blocks
-    from kwsdecode.decode.samples import checked_blocks
-    from kwsdecode.scoring.output import as_field, require_unique_ids
-    from kwsdecode.speaker.diariser import Diariser
-    from kwsdecode.speaker.rttm import read_ctm, rttm_lines
-    from kwsdecode.speaker.voice import Voice, require_distinct
+    from kwsdecode.audio.samples import checked_blocks
+    from kwsdecode.formats.output import as_field, require_unique_ids
+    from kwsdecode.voices.diariser import Diariser
+    from kwsdecode.voices.rttm import read_ctm, rttm_lines
+    from kwsdecode.voices.voice import Voice, require_distinct
 
     require_unique_ids(sources := options.find_sources(args))
     diariser = Diariser(map(Voice.load, dict.fromkeys(args.voice)), args.diariser)

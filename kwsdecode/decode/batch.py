@@ -11,12 +11,11 @@ import numpy as np
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import read_channels
+from kwsdecode.audio.samples import checked_blocks
 from kwsdecode.audio.source import Source
-from kwsdecode.decode.samples import checked_blocks
 from kwsdecode.decode.spotter import Detection, Spotter
-from kwsdecode.errors import InputError
+from kwsdecode.errors import InputError, require
 from kwsdecode.parallel import Pool, map_on_threads
-from kwsdecode.settings import require
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -6,18 +6,18 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from kwsdecode.decode.evidence import POSTERIORS
-from kwsdecode.decode.search import HYPOTHESIS, MOST_WAIT_FRAMES, Search, SearchPlan
+from kwsdecode.decode.search.evidence import POSTERIORS
+from kwsdecode.decode.search.viterbi import HYPOTHESIS, MOST_WAIT_FRAMES, Search, SearchPlan
 from kwsdecode.decode.settings import DecodeSettings
 from kwsdecode.decode.verifier import Inputs, verify
+from kwsdecode.errors import require
 from kwsdecode.graph.keywords import KeywordFiller
+from kwsdecode.kernels.int8 import BLOCK_FRAMES
+from kwsdecode.kernels.stopwatch import Stopwatch, lap, laps_for, start_laps
 from kwsdecode.lang.keyword import Keyword
 from kwsdecode.runtime import FRAME_SECONDS
 from kwsdecode.runtime.bundle import Model
-from kwsdecode.runtime.int8 import BLOCK_FRAMES
 from kwsdecode.runtime.segments import outputs_in_parallel
-from kwsdecode.settings import require
-from kwsdecode.stopwatch import Stopwatch, lap, laps_for, start_laps
 
 Frames = TypeVar("Frames", float, np.ndarray)
 

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kwsdecode.jit import Box, inner_kernel, kernel
-from kwsdecode.simd import LANES, aligned_zeros, if_greater, load, maximum, splat, store
+from kwsdecode.kernels.jit import Box, inner_kernel, kernel
+from kwsdecode.kernels.simd import LANES, aligned_zeros, if_greater, load, maximum, splat, store
 
 WARP_COST = 0.02
 IMPOSSIBLE = -1e4

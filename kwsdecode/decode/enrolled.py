@@ -9,9 +9,9 @@ import numpy as np
 
 from kwsdecode.decode.calibration import Calibration
 from kwsdecode.decode.dtw import Dtw
-from kwsdecode.jit import kernel
+from kwsdecode.kernels.jit import kernel
 from kwsdecode.runtime.bundle import Model
-from kwsdecode.runtime.encoder import Encoder
+from kwsdecode.runtime.projection import Encoder
 
 PAUSE_FRAMES = 2  # of a template, on each side of its word
 HOLD_FRAMES = 6  # for a better match of the same event

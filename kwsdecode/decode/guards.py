@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kwsdecode.decode.evidence import PEAK, UNIT
+from kwsdecode.decode.search.evidence import PEAK, UNIT
 from kwsdecode.decode.settings import DecodeSettings
 from kwsdecode.lang.units import Spelling
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 
 
 @dataclass(frozen=True)

@@ -14,21 +14,21 @@ import soxr
 from kwsdecode.audio import SAMPLE_RATE, as_floats
 from kwsdecode.audio.files import read_blocks
 from kwsdecode.audio.pcm import require_sample_rate
+from kwsdecode.audio.samples import checked_blocks, checked_samples
 from kwsdecode.audio.source import Source
 from kwsdecode.decode.calibration import Calibration
 from kwsdecode.decode.decoder import Batch, Decoder
 from kwsdecode.decode.enrolled import Enrolled, Template
 from kwsdecode.decode.judge import Judge, Verdict
-from kwsdecode.decode.samples import checked_blocks, checked_samples
 from kwsdecode.decode.settings import DecodeSettings
-from kwsdecode.errors import InputError
+from kwsdecode.errors import InputError, require
+from kwsdecode.kernels.stopwatch import Stopwatch
 from kwsdecode.lang.keyword import Keyword
 from kwsdecode.lang.lexicon import LexiconSource, own_entries
 from kwsdecode.lang.units import Units
 from kwsdecode.runtime import FRAME_SECONDS
 from kwsdecode.runtime.bundle import Model
-from kwsdecode.settings import from_dict, require
-from kwsdecode.stopwatch import Stopwatch
+from kwsdecode.settings import from_dict
 
 MOST_KEYWORDS, MOST_ENROLLED = 10_000, 1000
 

@@ -9,8 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from kwsdecode.decode.evidence import CONTEXT_ROWS, FRAMES, GAIN, MEAN, PAUSE_FRAMES, PEAK, POSTERIORS, UNIT, WORST_GAIN
-from kwsdecode.jit import inner_kernel
+from kwsdecode.decode.search.evidence import (
+    CONTEXT_ROWS,
+    FRAMES,
+    GAIN,
+    MEAN,
+    PAUSE_FRAMES,
+    PEAK,
+    POSTERIORS,
+    UNIT,
+    WORST_GAIN,
+)
+from kwsdecode.kernels.jit import inner_kernel
 
 ROW_SCALARS, SUMMARY_SCALARS = 6, 5
 

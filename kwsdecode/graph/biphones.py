@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from kwsdecode.errors import require
 from kwsdecode.graph.phone_lm import PhoneLm
 from kwsdecode.graph.topology import Tying
 from kwsdecode.lang.units import SILENCE
-from kwsdecode.settings import require
 
 MIXING_STEPS = 50
 

@@ -7,7 +7,7 @@ import numpy as np
 from kwsdecode.graph.fst import EPSILON, Fst, from_columns
 from kwsdecode.graph.phone_lm import PhoneLm
 from kwsdecode.graph.topology import Topology
-from kwsdecode.jit import kernel
+from kwsdecode.kernels.jit import kernel
 from kwsdecode.lang.units import SILENCE, Spelling
 
 

@@ -7,12 +7,11 @@ from string import ascii_lowercase
 
 import sentencepiece
 
-from kwsdecode.errors import InputError
+from kwsdecode.errors import InputError, require
 from kwsdecode.lang.g2p_training import train_g2p
 from kwsdecode.lang.lexicon import Entry, Lexicon, headword
 from kwsdecode.lang.text import split_words
 from kwsdecode.lang.units import BPE_FILE, G2P_FILE, LEXICON_FILE, NAMES_FILE, SILENCE_NAME
-from kwsdecode.settings import require
 
 
 def build_phone_units(entries: list[Entry], directory: Path) -> None:

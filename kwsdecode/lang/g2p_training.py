@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kwsdecode.jit import kernel
+from kwsdecode.kernels.jit import kernel
 from kwsdecode.lang.g2p import BOUNDARY, G2p
 from kwsdecode.lang.lexicon import Entry
 

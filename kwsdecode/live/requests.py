@@ -18,8 +18,7 @@ import soundfile
 from kwsdecode.audio import SAMPLE_RATE, as_floats
 from kwsdecode.audio.recent import RecentAudio
 from kwsdecode.decode.spotter import Detection
-from kwsdecode.errors import InputError
-from kwsdecode.settings import require
+from kwsdecode.errors import InputError, require
 
 MOST_RUNNING_COMMANDS = 8
 log = logging.getLogger(__name__)

@@ -10,10 +10,9 @@ from urllib.parse import urlsplit
 from wyoming.error import Error
 from wyoming.event import Event, async_read_event, async_write_event
 
-from kwsdecode.errors import InputError
+from kwsdecode.errors import InputError, require
 from kwsdecode.live.keywords import POLL_SECONDS, Keywords
 from kwsdecode.live.session import Session
-from kwsdecode.settings import require
 
 MOST_HEADER_BYTES, MOST_PART_BYTES = 1 << 16, 1 << 22  # a message's first line; its data, or its audio
 PATIENCE_SECONDS = 30  # for the rest of a message, or for a client to take an answer

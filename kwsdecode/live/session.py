@@ -13,9 +13,9 @@ from wyoming.ping import Ping, Pong
 from kwsdecode.audio.convert import Converter
 from kwsdecode.audio.pcm import Pcm, PcmDecoder
 from kwsdecode.decode.spotter import Detection
+from kwsdecode.errors import require
 from kwsdecode.live.keywords import Keywords
 from kwsdecode.live.stream import LiveStream
-from kwsdecode.settings import require
 
 MOST_NAMES = 100
 SUBTYPES = {

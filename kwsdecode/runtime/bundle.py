@@ -15,8 +15,8 @@ from kwsdecode.graph.phone_lm import FILLER_FILE, PhoneLm
 from kwsdecode.graph.topology import Topology
 from kwsdecode.lang.units import Units
 from kwsdecode.runtime import PRETRAINED
-from kwsdecode.runtime.encoder import ENCODER_FILE, Encoder
 from kwsdecode.runtime.onnx_network import ONNX_FILE, OnnxNetwork
+from kwsdecode.runtime.projection import ENCODER_FILE, Encoder
 from kwsdecode.runtime.stream import FRAME_SAMPLES, Network, silence
 from kwsdecode.runtime.tdnn import Int8Tdnn
 from kwsdecode.storage import damage_reported, read_text, write_json, write_text

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kwsdecode.kernels.int8 import TILE_OUTPUTS, pack_weights
+from kwsdecode.kernels.simd import aligned_zeros
 from kwsdecode.runtime import STACKED_BINS
-from kwsdecode.runtime.int8 import TILE_OUTPUTS, pack_weights
-from kwsdecode.simd import aligned_zeros
 
 MOST_TAPS = 4
 WEIGHT_SCALE, WEIGHT_SUM, BIAS, GAIN, SHIFT = range(5)  # rows of a layer's float parameters

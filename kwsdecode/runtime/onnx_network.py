@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from kwsdecode.audio.fbank import fbank
+from kwsdecode.kernels.stopwatch import Stopwatch, lap, laps_for, start_laps
 from kwsdecode.runtime.stream import FRAME_SAMPLES, OVERLAP_SAMPLES, Network, NetworkStream, silence
-from kwsdecode.stopwatch import Stopwatch, lap, laps_for, start_laps
 
 ONNX_FILE = "network.onnx"
 INPUTS, OUTPUTS = ("features", "state"), ("outputs", "next_state")

@@ -9,10 +9,10 @@ import numpy as np
 
 from kwsdecode.audio import INT16_SCALE
 from kwsdecode.audio.fbank import HOP_SAMPLES, WINDOW_SAMPLES
+from kwsdecode.kernels.int8 import BLOCK_FRAMES
+from kwsdecode.kernels.simd import LANES, aligned_zeros
+from kwsdecode.kernels.stopwatch import Stopwatch
 from kwsdecode.runtime import SUBSAMPLING
-from kwsdecode.runtime.int8 import BLOCK_FRAMES
-from kwsdecode.simd import LANES, aligned_zeros
-from kwsdecode.stopwatch import Stopwatch
 
 FRAME_SAMPLES = SUBSAMPLING * HOP_SAMPLES
 BLOCK_SAMPLES = BLOCK_FRAMES * FRAME_SAMPLES
@@ -29,7 +29,7 @@ class Network(ABC):
     outputs: int
     parameters: int
     multiply_adds: int  # for each frame
-    # An index stands in for a network: it takes packed frames, and gives what decode/frames.py made of the outputs.
+    # An index stands in for a network: it takes packed frames, and gives their gains and posteriors.
     is_described, samples_per_input = False, 1
 
     def silence(self, frames: int) -> np.ndarray:

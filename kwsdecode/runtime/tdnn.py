@@ -13,13 +13,13 @@ import numpy as np
 
 from kwsdecode.audio import MEL_BINS
 from kwsdecode.audio.fbank import HOP_SAMPLES, SCRATCH_SIZE, compute_frames
-from kwsdecode.jit import Box, inner_kernel, kernel
+from kwsdecode.kernels.int8 import BLOCK_FRAMES, TILE_OUTPUTS, multiply_tile
+from kwsdecode.kernels.jit import Box, inner_kernel, kernel
+from kwsdecode.kernels.simd import LANES, aligned_zeros, largest, load, maximum, splat, store, store_bytes
+from kwsdecode.kernels.stopwatch import Stopwatch, lap, laps_for, start_laps
 from kwsdecode.runtime import FEATURE_MEAN, FEATURE_SCALE, SKIP_SCALE, STACKED_BINS, SUBSAMPLING
-from kwsdecode.runtime.int8 import BLOCK_FRAMES, TILE_OUTPUTS, multiply_tile
 from kwsdecode.runtime.layers import BIAS, GAIN, SHIFT, WEIGHT_SCALE, WEIGHT_SUM, Layer, PackedLayers, pack_layers
 from kwsdecode.runtime.stream import FRAME_SAMPLES, MOST_FRAMES, Network, NetworkStream, silence
-from kwsdecode.simd import LANES, aligned_zeros, largest, load, maximum, splat, store, store_bytes
-from kwsdecode.stopwatch import Stopwatch, lap, laps_for, start_laps
 
 PASS_FRAMES = 32  # go through a layer together when there are so many, while its weights are in the cache
 

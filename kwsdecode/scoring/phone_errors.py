@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from kwsdecode.decode.decoder import keyword_filler
+from kwsdecode.decode.search.tokens import best_path
 from kwsdecode.decode.settings import DecodeSettings
-from kwsdecode.decode.tokens import best_path
 from kwsdecode.lang.units import SILENCE, Spelling
 from kwsdecode.runtime.bundle import Model
 

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from kwsdecode.errors import InputError
-from kwsdecode.scoring.nist import Claim, Excerpt, Kwlist, Lexeme, Track
-from kwsdecode.settings import require
+from kwsdecode.errors import InputError, require
+from kwsdecode.formats.nist import Claim, Excerpt, Kwlist, Lexeme, Track
 
 BETA = 999.9
 WORD_GAP_SECONDS = MATCH_SECONDS = 0.5

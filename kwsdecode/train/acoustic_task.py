@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from kwsdecode.data.noise import NoiseBank
-from kwsdecode.data.scenes import Scene, SceneMaker
-from kwsdecode.data.store import Utterance
+from kwsdecode.corpora.store import Utterance
 from kwsdecode.graph.phone_lm import PhoneLm
 from kwsdecode.runtime import FRAME_SECONDS, SUBSAMPLING
+from kwsdecode.simulate.noise import NoiseBank
+from kwsdecode.simulate.scenes import Scene, SceneMaker
 from kwsdecode.train import workers
 from kwsdecode.train.checkpoint import WEIGHTS_FILE, TrainedModel
 from kwsdecode.train.objectives import Objective, Supervision

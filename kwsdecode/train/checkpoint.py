@@ -13,7 +13,7 @@ from kwsdecode.graph.topology import Topology, Tying
 from kwsdecode.settings import from_dict
 from kwsdecode.storage import damage_reported, replacing
 from kwsdecode.train.acoustic import AcousticNetwork
-from kwsdecode.train.comparison_networks import ComparisonNetwork
+from kwsdecode.train.onnx_networks import ComparisonNetwork
 from kwsdecode.train.settings import NetworkSettings, ObjectiveSettings
 from kwsdecode.train.tdnn import Tdnn
 

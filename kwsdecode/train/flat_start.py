@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from kwsdecode.data.phone_lms import write_phone_lms
-from kwsdecode.data.store import stored_rows
+from kwsdecode.corpora.store import stored_rows
 from kwsdecode.decode.settings import DecodeSettings
 from kwsdecode.graph.phone_lm import FILLER_FILE, PhoneLm
 from kwsdecode.lang.build import build_letter_units
 from kwsdecode.lang.units import Units
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.stage import run_stage
+from kwsdecode.train.bundle.export import export_model
+from kwsdecode.train.bundle.phone_lms import write_phone_lms
 from kwsdecode.train.checkpoint import TrainedModel
-from kwsdecode.train.export import export_model
 from kwsdecode.train.job import TrainingData, train_stage
 from kwsdecode.train.settings import TrainSettings
 

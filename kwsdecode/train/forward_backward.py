@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kwsdecode.graph.fst import Fst
-from kwsdecode.jit import kernel
-from kwsdecode.simd import LANES, aligned_zeros, load, splat, store
+from kwsdecode.kernels.jit import kernel
+from kwsdecode.kernels.simd import LANES, aligned_zeros, load, splat, store
 
 
 def numerator_occupancies(

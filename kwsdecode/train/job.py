@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from kwsdecode.errors import require
 from kwsdecode.graph.phone_lm import LM_FILE, PhoneLm
 from kwsdecode.lang.units import Units
-from kwsdecode.settings import require
 from kwsdecode.stage import run_stage
 from kwsdecode.train.settings import TrainSettings
 
@@ -24,7 +24,7 @@ def train_stage(data: TrainingData, settings: TrainSettings, output: Path, init:
     def build(directory: Path) -> None:
         import torch  # only now, so that a finished stage is passed over quickly
 
-        from kwsdecode.data.store import load_utterances, some_hours
+        from kwsdecode.corpora.store import load_utterances, some_hours
         from kwsdecode.train import workers
         from kwsdecode.train.acoustic_task import AcousticTask
         from kwsdecode.train.checkpoint import TrainedModel

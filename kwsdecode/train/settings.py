@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from kwsdecode.data.scenes import AugmentSettings
-from kwsdecode.settings import require
+from kwsdecode.errors import require
+from kwsdecode.simulate.scenes import AugmentSettings
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kwsdecode.settings import require
+from kwsdecode.errors import require
 from kwsdecode.storage import damage_reported, replacing
 from kwsdecode.train import workers
 

@@ -10,7 +10,7 @@ from conftest import random_lm, random_words, spot
 
 from kwsdecode import Spotter
 from kwsdecode.decode.decoder import keyword_filler
-from kwsdecode.decode.tokens import best_path
+from kwsdecode.decode.search.tokens import best_path
 from kwsdecode.graph.backends import to_k2_text
 from kwsdecode.train.objectives import Objective, Supervision
 from kwsdecode.train.settings import ObjectiveSettings

@@ -1,0 +1,1 @@
+"""Training speech: reading, labelling, storing and aligning corpora. Needs the `train` extra."""

@@ -1,1 +1,0 @@
-"""Training data: Lhotse manifests, labelling, synthesis and augmentation. Needs the `train` extra."""

@@ -1,0 +1,1 @@
+"""The frame-synchronous keyword-filler search, as compiled kernels."""

@@ -1,0 +1,1 @@
+"""Detections as other programs read them, and NIST's files."""

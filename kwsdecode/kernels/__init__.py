@@ -1,0 +1,1 @@
+"""What Numba kernels are built from: compilation, vectors, the int8 product and stopwatches."""

@@ -1,0 +1,106 @@
+"""Export each trained point, and measure its size, accuracy and speed."""
+
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from kwsdecode.audio import SAMPLE_RATE
+from kwsdecode.audio.files import find_audio, read_audio
+from kwsdecode.decode.settings import DecodeSettings
+from kwsdecode.decode.spotter import Spotter
+from kwsdecode.graph.phone_lm import FILLER_FILE, PhoneLm
+from kwsdecode.lang.units import Units
+from kwsdecode.parallel import Pool
+from kwsdecode.recipes.methods import read_metrics, write_metrics
+from kwsdecode.recipes.size_sweep.grid import Point
+from kwsdecode.runtime.bundle import NETWORK_FILE, Model
+from kwsdecode.runtime.onnx_network import ONNX_FILE
+from kwsdecode.scoring.det import measure
+from kwsdecode.scoring.phone_errors import phone_error_percent
+from kwsdecode.scoring.test_set import AUDIO_FOLDER, decode_test_set, read_keywords, read_trials
+from kwsdecode.settings import from_dict
+from kwsdecode.stage import run_stage
+
+MOST_PHONE_UTTERANCES = 300
+TIMED_KEYWORDS, TIMED_SECONDS, TIMED_ROUNDS, CHUNK_SAMPLES = 4, 60, 5, 1280
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Bench:
+    points: Path  # the folder that `sweep` filled
+    lang: Path
+    lm: Path
+    test_set: Path
+    speech: Sequence[Path]  # held out, for the phone error rate
+
+
+def measure_points(points: Sequence[Point], bench: Bench, pool: Pool) -> dict[tuple[str, str], dict[str, Any]]:
+    """Metrics by point and precision. Speed is timed here, one model at a time, so that no other task disturbs it."""
+    models = [(p, precision) for p in points for precision in ("int8", "float")[not p.training.network.is_tdnn :]]
+    measured = {}
+    for (point, precision), folder in zip(models, pool.map(_measure_accuracy, bench, models), strict=True):
+        measured[point.name, precision] = folder
+        log.info("measured %d of %d: %s, %s", len(measured), len(models), point.name, precision)
+    speeds = _speeds([folder / "model" for folder in measured.values()], bench.test_set)
+    return {
+        names: read_metrics(folder, "test") | {"audio s per CPU s": speed}
+        for (names, folder), speed in zip(measured.items(), speeds, strict=True)
+    }
+
+
+def _measure_accuracy(bench: Bench, which: tuple[Point, str]) -> Path:
+    point, precision = which
+    weights, folder = bench.points / point.folder / "train", bench.points / point.folder / precision
+    decoding = asdict(from_dict(DecodeSettings, point.decoding, "decoding."))
+
+    def export(directory: Path) -> None:
+        from kwsdecode.train.bundle.export import float_network, int8_network
+        from kwsdecode.train.checkpoint import TrainedModel
+
+        units = Units.load(bench.lang)
+        trained = TrainedModel.load(weights, units.names)
+        network = int8_network(trained) if precision == "int8" else float_network(trained)
+        Model(units, trained.topology, network, PhoneLm.load(bench.lm / FILLER_FILE), decoding).save(directory)
+
+    def test(directory: Path) -> None:
+        from kwsdecode.audio.levels import at_level
+        from kwsdecode.corpora.align import ALIGNMENT_RMS
+        from kwsdecode.corpora.store import load_utterances
+
+        model = Model.load(folder / "model")
+        decode_test_set(model, {}, bench.test_set, point.name, Pool(), directory)
+        (trials,) = read_trials(directory, by_style=False).values()
+        utterances = load_utterances(bench.speech, model.units)
+        some = utterances[:: -(-len(utterances) // MOST_PHONE_UTTERANCES)]
+        phone_errors = phone_error_percent(model, ((at_level(u.samples, ALIGNMENT_RMS), u.spellings) for u in some))
+        stored = folder / "model" / (NETWORK_FILE if precision == "int8" else ONNX_FILE)
+        metrics = {
+            "parameters": model.network.parameters,
+            "pdfs": model.topology.num_pdfs,
+            "MB": round(stored.stat().st_size / 1e6, 3),
+            "phone errors %": round(phone_errors, 2),
+        }
+        write_metrics(directory, metrics | measure(trials, [1]))
+
+    run_stage(folder / "model", decoding, [weights, bench.lang, bench.lm], export)
+    run_stage(folder / "test", {}, [folder / "model", bench.test_set, *bench.speech], test)
+    return folder
+
+
+def _speeds(models: Sequence[Path], test_set: Path) -> list[int]:
+    """On 80 ms chunks, the best of a few rounds. The models take turns, so that a busy moment spoils none."""
+    spotters = [Spotter(read_keywords(test_set)[:TIMED_KEYWORDS], model=model) for model in models]
+    samples = read_audio(find_audio([test_set / AUDIO_FOLDER])[0])[: TIMED_SECONDS * SAMPLE_RATE]
+
+    def cost(spotter: Spotter) -> float:
+        began = time.process_time()
+        for at in range(0, len(samples), CHUNK_SAMPLES):
+            spotter.process(samples[at : at + CHUNK_SAMPLES])
+        return time.process_time() - began
+
+    rounds = [list(map(cost, spotters)) for _ in range(TIMED_ROUNDS)]
+    return [round(len(samples) / SAMPLE_RATE / min(costs)) for costs in zip(*rounds, strict=True)]

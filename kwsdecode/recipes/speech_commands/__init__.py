@@ -1,0 +1,1 @@
+"""Tiny classifiers of a few commands or sounds."""

@@ -1,0 +1,1 @@
+"""Training and testing what `kwsdecode.voices` runs, on simulated mixtures and conversations."""

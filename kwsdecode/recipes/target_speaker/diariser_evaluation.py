@@ -1,0 +1,100 @@
+"""Test conversations, and a diariser's errors on their seconds and on their words."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import soundfile
+from pyannote.core import Annotation, Segment, Timeline
+from pyannote.metrics.diarization import DiarizationErrorRate
+from rapidfuzz.distance import Levenshtein
+
+from kwsdecode.audio import INT16_SCALE, SAMPLE_RATE
+from kwsdecode.audio.files import read_audio
+from kwsdecode.recipes.methods import method_of, write_metrics
+from kwsdecode.recipes.target_speaker.conversations import Conversation, in_sentences, meetings, with_changes
+from kwsdecode.recipes.target_speaker.cosine_baseline import CosineDiariser
+from kwsdecode.recipes.target_speaker.settings import DiariserData, DiariserSettings, TalkerData
+from kwsdecode.recipes.target_speaker.speakers import Cast, tested_speakers
+from kwsdecode.storage import read_text, write_json
+from kwsdecode.voices.diariser import DIARISER_FILE, Diariser, Turn, Word
+from kwsdecode.voices.voice import Voice
+
+INDEX_FILE, TRUE_TEXT = "tests.json", "true text"
+COLLARS = {"DER %": 0.0, "DER %, collar 0.25 s": 0.5}  # pyannote's collar is the width on both sides together
+
+
+def write_tests(data: TalkerData, count: int, recogniser_name: str | None, directory: Path) -> None:
+    speakers, rows, recogniser = Cast(in_sentences(tested_speakers(data))).speakers, [], None
+    if recogniser_name:
+        from kwsdecode.recipes.target_speaker.recogniser import Recogniser
+
+        recogniser = Recogniser(recogniser_name)
+    for number, speaker in enumerate(speakers):
+        Voice(speaker.key, [utterance.samples for utterance in speaker.enrolled]).save(directory / f"{number}.voice")
+    for number, (conversation, enrolled) in enumerate(meetings(speakers, count)):
+        samples = (conversation.samples / (2 * INT16_SCALE)).clip(-1, 1)
+        soundfile.write(directory / f"{number}.wav", samples, SAMPLE_RATE)
+        texts = {TRUE_TEXT: (conversation.words, conversation.speakers)}
+        if recogniser:
+            words = recogniser.words(samples)
+            said_by = [_speaker_of(word, conversation) for word in words]
+            texts["recognised text"] = with_changes(words, said_by), said_by
+        voices = [f"{speakers.index(speaker)}.voice" for speaker in enrolled]
+        rows.append({"file": f"{number}.wav", "voices": voices, "turns": conversation.turns, "texts": texts})
+    write_json(directory / INDEX_FILE, rows)
+
+
+def _speaker_of(word: Word, conversation: Conversation) -> str:
+    """That of the true word which overlaps it most, or of one that overlaps it and has the same text."""
+    shared = [min(word.end, true.end) - max(word.start, true.start) for true in conversation.words]
+    fits = [
+        (seconds > 0 and true.text == word.text, seconds)
+        for seconds, true in zip(shared, conversation.words, strict=True)
+    ]
+    return conversation.speakers[fits.index(max(fits))]
+
+
+def _annotation(turns: Sequence[Turn]) -> Annotation:
+    annotation = Annotation()
+    for track, (speaker, start, end) in enumerate(turns):
+        annotation[Segment(start, end), track] = speaker
+    return annotation
+
+
+def evaluate_diariser(given: tuple[DiariserData, Path, Path], settings: DiariserSettings, directory: Path) -> None:
+    _, trained, tests = given
+    own, is_baseline = trained / method_of(directory), settings.similarity == "threshold"
+    rates = {name: DiarizationErrorRate(collar) for name, collar in COLLARS.items()}
+    counts: dict[str, Counter[str]] = {}
+    for row in json.loads(read_text(tests / INDEX_FILE)):
+        samples, voices = read_audio(tests / row["file"]), [Voice.load(tests / name) for name in row["voices"]]
+        diariser = CosineDiariser(voices, own) if is_baseline else Diariser(voices, own / DIARISER_FILE)
+        found, whole = _annotation(diariser.diarise([samples])[0]), Timeline([Segment(0, len(samples) / SAMPLE_RATE)])
+        for rate in rates.values():
+            rate(_annotation(row["turns"]), found, uem=whole)
+        for text, (listed, said_by) in row["texts"].items() if diariser.reads_text else ():
+            words, count = [Word(*word) for word in listed], counts.setdefault(text, Counter())
+            plain = [word._replace(follows_change=False) for word in words]
+            for name, given_words in ({"wrong": plain} | ({} if is_baseline else {"wrong with <sc>": words})).items():
+                count[name] += sum(
+                    map(str.__ne__, said_by, (name or "" for name in diariser.diarise([samples], given_words)[1]))
+                )
+            true = [word[0] for word in row["texts"][TRUE_TEXT][0]]
+            count.update(
+                words=len(words), true=len(true), edits=Levenshtein.distance(true, [word.text for word in words])
+            )
+    results: dict[str, Any] = {"conversations": {name: round(100 * abs(rate), 2) for name, rate in rates.items()}}
+    parts = rates["DER %"].accumulated_
+    results["conversations"] |= {
+        f"{name} %": round(100 * parts[name] / parts["total"], 2)
+        for name in ("missed detection", "false alarm", "confusion")
+    }
+    for text, count in counts.items():
+        wrong = {
+            f"% {name}": round(100 * n / max(count["words"], 1), 2) for name, n in count.items() if "wrong" in name
+        }
+        results[text] = {"words": count["words"], "WER %": round(100 * count["edits"] / count["true"], 2)} | wrong
+    write_metrics(directory, results)

@@ -1,0 +1,66 @@
+"""Where a corpus has a keyword, where it has something like one, and where it has none."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from kwsdecode.corpora.store import Utterance, cut_words
+from kwsdecode.errors import InputError
+from kwsdecode.lang.keyword import Keyword
+from kwsdecode.lang.units import Units
+
+NEAR_SHARE = 0.4  # of a keyword's sounds, that a near miss may change
+
+
+def places_of(keyword: str, utterance: Utterance) -> list[tuple[int, int]]:
+    """The first and the end word of each place where the text has it."""
+    words, said = keyword.lower().split(), utterance.words
+    return [
+        (n, n + len(words)) for n, word in enumerate(said) if word == words[0] and said[n : n + len(words)] == words
+    ]
+
+
+def examples_of(keyword: str, utterances: Sequence[Utterance]) -> list[np.ndarray]:
+    """Clips of it alone, and cuts from aligned speech."""
+    return [
+        u.samples if end - first == len(u.words) else u.samples[cut_words(u, first, end)]
+        for u in utterances
+        for first, end in places_of(keyword, u)
+        if end - first == len(u.words) or u.word_spans is not None
+    ]
+
+
+def _sounds(units: Units) -> Callable[[str], str]:
+    """Text to a character for each of its units."""
+
+    @cache
+    def sound(text: str) -> str:
+        with suppress(InputError):  # a word of another script
+            return "".join(map(chr, Keyword.from_text(text, units).first_spelling))
+        return "\0"
+
+    return sound
+
+
+def without_keywords(utterances: Sequence[Utterance], keywords: Sequence[str], units: Units) -> list[Utterance]:
+    """Of aligned sentences and lone words. Inside other words, a keyword is neither right nor wrong to find."""
+    sound, usable = _sounds(units), (u for u in utterances if u.word_spans is not None or len(u.words) == 1)
+    spoken = ((u, "".join(map(sound, u.words))) for u in usable)
+    return [u for u, own in spoken if not any(sound(keyword) in own for keyword in keywords)]
+
+
+def near_misses(utterances: Sequence[Utterance], keywords: Sequence[str], units: Units) -> list[list[np.ndarray]]:
+    """For each keyword that has any: cuts around the words whose sounds begin much as it does."""
+    sound, found = _sounds(units), [list[np.ndarray]() for _ in keywords]
+    for utterance in (utterance for utterance in utterances if utterance.word_spans is not None):
+        sounds = list(map(sound, utterance.words))
+        for n in range(len(sounds)):
+            following = "".join(sounds[n : n + 4])
+            for wanted, own in zip(map(sound, keywords), found, strict=True):
+                if Levenshtein.distance(wanted, following[: len(wanted)]) <= NEAR_SHARE * len(wanted):
+                    end = n + 2 + int(np.searchsorted(np.cumsum(list(map(len, sounds[n:]))), len(wanted)))
+                    own.append(utterance.samples[cut_words(utterance, max(0, n - 1), min(end, len(sounds)))])
+    return [own for own in found if own]

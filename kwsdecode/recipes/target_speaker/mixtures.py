@@ -1,0 +1,144 @@
+"""Training examples for a front end: two talkers at once, and the part of them that it should keep."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kwsdecode.audio import SAMPLE_RATE
+from kwsdecode.audio.files import speech_span
+from kwsdecode.audio.levels import decibels
+from kwsdecode.corpora.store import Utterance, cut_words
+from kwsdecode.errors import require
+from kwsdecode.recipes.target_speaker.settings import FrontEndSettings
+from kwsdecode.recipes.target_speaker.speakers import Cast, enrolment_clips, stretch_of
+from kwsdecode.simulate import effects
+from kwsdecode.simulate.noise import NoiseBank
+from kwsdecode.simulate.scenes import AugmentSettings
+
+ALONE_SHARE, ABSENT_SHARE = 0.12, 0.08  # of examples with no second talker; and with no first one
+SPREAD_DB = 5  # between the two talkers
+KEYWORD_SHARE = 0.5  # of the first talker's words
+LONE_SHARE = 0.5  # of the rest, those that are not cut from a sentence
+PAUSE_SECONDS = (0.05, 0.6)
+WORD_MARGIN_SECONDS = 0.09
+
+
+@dataclass(frozen=True)
+class Mixture:
+    samples: np.ndarray
+    target: np.ndarray
+    labels: np.ndarray  # of the piece that each sample of the target is in, or 0
+    speaker: int = -1  # in the cast
+    enrolled: Sequence[np.ndarray] = ()
+
+
+Piece = tuple[np.ndarray, int]  # speech, and a label, which is 0 unless it is to be kept
+Groups = list[list[np.ndarray]]  # clips, for each keyword
+
+
+class Mixer:
+    def __init__(self, noise: NoiseBank, settings: AugmentSettings) -> None:
+        self._noise, self._settings, self.length = noise, settings, round(settings.scene_seconds * SAMPLE_RATE)
+
+    def _track(self, pick: Callable[[], Piece], speed: float, rng: np.random.Generator) -> np.ndarray:
+        """One talker's pieces with pauses between: [3, length], all of them, those to be kept, and their labels."""
+        track, at = np.zeros((3, self.length), np.float32), 0
+        while at < self.length:
+            samples, label = pick()
+            piece = stretch_of(samples, self.length, speed, rng.uniform(0.8, 1.25), rng)
+            if at and len(samples) < 1.2 * SAMPLE_RATE and at + len(piece) > self.length:
+                break  # rather than cut a word short
+            piece = piece[: self.length - at]
+            track[: 2 if label else 1, at : at + len(piece)], track[2, at : at + len(piece)] = piece, label
+            at += len(piece) + int(rng.uniform(*PAUSE_SECONDS) * SAMPLE_RATE)
+        return np.roll(track, rng.integers(self.length), axis=1)
+
+    def _talking(self, utterances: Sequence[Utterance], speed: float, rng: np.random.Generator) -> np.ndarray:
+        return self._track(lambda: (utterances[int(rng.integers(len(utterances)))].samples, 1), speed, rng)
+
+    def _mixed(
+        self, first: np.ndarray, second: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        settings, chance = self._settings, rng.random()
+        second = second[0] * decibels(rng.uniform(-SPREAD_DB, SPREAD_DB)) * (chance > ALONE_SHARE)
+        first = first * (chance < 1 - ABSENT_SHARE)
+        if rng.random() < settings.reverb_share:  # the same seed gives the same room
+            seed, second = rng.integers(2**32), effects.reverberate(second, rng)
+            first[:2] = [effects.reverberate(part, np.random.default_rng(seed)) for part in first[:2]]
+        samples = first[0] + second
+        if rng.random() < settings.noise_share:
+            samples += self._noise.draw(self.length, rng) * decibels(-rng.uniform(*settings.snr_db))
+        gain = np.float32(0.1) * decibels(rng.uniform(*settings.gain_db))
+        return samples * gain, first[1] * gain, first[2]
+
+
+class VoiceMixer(Mixer):
+    """Both talkers are drawn alike, so that nothing but the enrolment says which to keep."""
+
+    def __init__(self, cast: Cast, noise: NoiseBank, settings: AugmentSettings) -> None:
+        super().__init__(noise, settings)
+        self._cast = cast
+
+    def make(self, rng: np.random.Generator) -> Mixture:
+        (own, other), speeds = self._cast.draw(2, rng), rng.uniform(*self._settings.speed, 2)
+        enrolled, rest = self._cast.speakers[own].divided(rng)
+        first, second = map(self._talking, (rest, self._cast.speakers[other].utterances), speeds, (rng, rng))
+        return Mixture(*self._mixed(first, second, rng), own, enrolment_clips(enrolled, speeds[0], rng))
+
+
+class WordMixer(Mixer):
+    """The first talker says lone words and phrases, half of them from `examples` of each keyword.
+
+    The second talks on. Both take their other speech from `free`, which has no keyword.
+    """
+
+    def __init__(
+        self,
+        examples: Groups,
+        near_misses: Groups,
+        free: Sequence[Utterance],
+        noise: NoiseBank,
+        settings: FrontEndSettings,
+    ) -> None:
+        super().__init__(noise, settings.augment)
+        self._examples, self._only_keywords = (
+            [list(map(_closely_cut, own)) for own in examples],
+            settings.keep == "keywords",
+        )
+        self._near_misses, self._near_share = near_misses, settings.near_miss_share if near_misses else 0
+        self._running = [u for u in free if u.word_spans is not None and len(u.words) > 2]
+        self._lone = [_closely_cut(u.samples) for u in free if len(u.words) == 1]
+        require(bool(self._running), "some speakers must have aligned sentences without the keywords")
+
+    def make(self, rng: np.random.Generator) -> Mixture:
+        speeds = rng.uniform(*self._settings.speed, 2)
+        first = self._track(lambda: self._word(rng), speeds[0], rng)
+        second = self._track(lambda: self._near_miss(rng) or self._sentence(rng), speeds[1], rng)
+        return Mixture(*self._mixed(first, second, rng))
+
+    def _sentence(self, rng: np.random.Generator) -> Piece:
+        return self._running[rng.integers(len(self._running))].samples, 0
+
+    def _near_miss(self, rng: np.random.Generator) -> Piece | None:
+        if not self._near_share or rng.random() >= self._near_share:
+            return None
+        own = self._near_misses[rng.integers(len(self._near_misses))]
+        return own[rng.integers(len(own))], not self._only_keywords
+
+    def _word(self, rng: np.random.Generator) -> Piece:
+        if self._examples and rng.random() < KEYWORD_SHARE:
+            own = self._examples[number := int(rng.integers(len(self._examples)))]
+            return own[rng.integers(len(own))], 1 + number
+        if near_miss := self._near_miss(rng):
+            return near_miss
+        if self._lone and rng.random() < LONE_SHARE:
+            return self._lone[rng.integers(len(self._lone))], not self._only_keywords
+        utterance = self._running[rng.integers(len(self._running))]
+        first = int(rng.integers(len(utterance.words) - 1))
+        return utterance.samples[cut_words(utterance, first, first + 2)], not self._only_keywords
+
+
+def _closely_cut(samples: np.ndarray) -> np.ndarray:
+    """So that a word's label covers the word."""
+    return samples[speech_span(samples, WORD_MARGIN_SECONDS)]

@@ -1,0 +1,1 @@
+"""A small model of one wake word, for use across a room."""

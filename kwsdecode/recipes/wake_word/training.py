@@ -1,0 +1,108 @@
+"""Train a wake-word model, and bundle it with thresholds from held-out speakers."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from kwsdecode.audio.levels import at_level
+from kwsdecode.decode.dtw import Dtw
+from kwsdecode.decode.spotter import Spotter
+from kwsdecode.enrolment.averaging import average
+from kwsdecode.enrolment.templates import frames_of
+from kwsdecode.errors import require
+from kwsdecode.recipes.vocabulary import Vocabulary
+from kwsdecode.recipes.wake_word import evaluation as wake_tests
+from kwsdecode.recipes.wake_word.data import Item, read_task
+from kwsdecode.recipes.wake_word.scenes import WakeScenes
+from kwsdecode.recipes.wake_word.settings import WakeData, WakeSettings
+from kwsdecode.recipes.wake_word.tasks import DomainTask, WakeWordTask
+from kwsdecode.runtime.bundle import Model
+from kwsdecode.runtime.stream import FRAME_SAMPLES
+from kwsdecode.simulate.noise import NoiseBank
+from kwsdecode.simulate.rooms import DISTANCES, read_rooms
+from kwsdecode.train.trainer import Trainer
+from kwsdecode.tuning.background import calibrated
+
+MODEL_FOLDER = "model"
+NEAR_SHARE, MOST_COMPARED, PAUSE_SAMPLES = 0.08, 10_000, 4 * FRAME_SAMPLES
+CLASSIFIER_SHARE = 0.3  # of the steps, that EMB's domain classifier gets beforehand
+DECODING = {
+    "lfmmi": {"score": "llr", "least_llr": -3.0, "keyword_beam": 20.0, "filler_beam": 30.0},
+    "cnn": {"score": "confidence", "least_llr": -3.0, "keyword_beam": 20.0, "smoothing_frames": 4},
+}
+RAW_SCORE_PER_DECADE = {"lfmmi": 4.0, "cnn": 1.0}
+
+
+def _near_misses(items: list[Item], keywords: list[str]) -> list[Item]:
+    """The other words that the bundled model finds most like a keyword."""
+    model = Model.load()
+
+    def embedded(some: list[Item]) -> list[np.ndarray]:
+        padded = [np.pad(at_level(x.spoken, 0.05), (0, PAUSE_SAMPLES - len(x.spoken) % FRAME_SAMPLES)) for x in some]
+        frames = frames_of(model, np.concatenate(padded))
+        return np.split(frames, np.cumsum(list(map(len, padded)))[:-1] // FRAME_SAMPLES)
+
+    words = [item for item in items if item.is_short and item.label not in keywords][:MOST_COMPARED]
+    if not words:
+        return []
+    examples = ([item for item in items if item.label == keyword] for keyword in keywords)
+    dtw = Dtw(
+        [
+            average([x[: -PAUSE_SAMPLES // FRAME_SAMPLES + 1] for x in embedded(own[:: len(own) // 20 + 1])])
+            for own in examples
+        ]
+    )
+    ranks = np.argsort([-dtw.feed(frames)[0].max(axis=0) for frames in embedded(words)], axis=0)
+    return [words[n] for n in ranks[: 1 + int(NEAR_SHARE * len(words))].ravel()]
+
+
+def train_wake_word(data: WakeData, settings: WakeSettings, directory: Path) -> None:
+    torch.manual_seed(settings.seed)
+    task = read_task(data.task)
+    require(
+        max(settings.domains) < len(task.domains or DISTANCES), f"'{settings.name}' needs more domains than there are"
+    )
+    vocabulary = Vocabulary(task.keywords, settings.units, settings.units if settings.system == "lfmmi" else 1)
+    items = task.parts["train"]
+    noise = NoiseBank(
+        data.noise,
+        [x.spoken for x in items if x.label not in task.keywords],
+        settings.augment.noise_clips,
+        [settings.seed],
+    )
+    scenes = WakeScenes(
+        items,
+        _near_misses(items, task.keywords),
+        vocabulary,
+        task.domains,
+        read_rooms(data.rooms, "train"),
+        noise,
+        settings.augment,
+    )
+    training = WakeWordTask(scenes, vocabulary, sorted({item.label for item in items if item.label}), settings)
+    if settings.init:
+        training.start_from(directory.with_name(settings.init))
+    if settings.domain_method.startswith("emb"):
+        (folder := directory / "domains").mkdir(exist_ok=True)
+        Trainer(
+            classifier := DomainTask(scenes, settings),
+            replace(settings, steps=1 + int(CLASSIFIER_SHARE * settings.steps)),
+        ).run(folder)
+        training.spotter.get_submodule("classifier").load_state_dict(classifier.network.state_dict())
+    Trainer(training, settings).run(directory)
+
+    bundle, system = directory / MODEL_FOLDER, settings.system
+    model = vocabulary.model(
+        training.topology.kind,
+        training.spotter.exported(),
+        DECODING[system],
+        RAW_SCORE_PER_DECADE[system],
+        directory / "lang",
+    )
+    spotter = Spotter(model=model)
+    trials = wake_tests.run_test(spotter, data.tests / wake_tests.HELD_OUT)[0]
+    alarms = {t.keyword: [spotter.raw_score(t.keyword, score) for score in t.false_alarms] for t in trials}
+    bundle.mkdir(exist_ok=True)
+    calibrated(spotter, alarms, trials[0].hours, are_all=True).save(bundle)

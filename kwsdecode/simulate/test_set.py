@@ -1,0 +1,90 @@
+"""Build a keyword test set from held-out, aligned speech."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from kwsdecode.audio import SAMPLE_RATE
+from kwsdecode.corpora.store import Utterance
+from kwsdecode.errors import InputError
+from kwsdecode.scoring.test_set import AUDIO_FOLDER, INFO_FILE, KEYWORDS_FILE, REFERENCE_FILE
+from kwsdecode.simulate.phrases import all_phrases, as_keyword, find_references, sound_of
+from kwsdecode.simulate.recordings import Excerpt, Surroundings, simulate
+from kwsdecode.storage import write_json, write_jsonl, write_text
+
+RECORDING_SECONDS = 600
+UNIT_RANGE = (5, 16)
+FEWEST_UNITS_ALONE = 4
+PHRASE_SHARE = 0.4  # of the keywords; the rest are single words
+MOST_CUTS = 4  # of each keyword
+log = logging.getLogger(__name__)
+
+
+def build_test_set(
+    running: Sequence[Utterance],
+    alone: Sequence[Utterance],
+    count: int,
+    surroundings: Surroundings,
+    name: str,
+    directory: Path,
+) -> None:
+    """Keywords come in three styles: in running speech, cut out of it and slowed, and really said alone."""
+    rng = np.random.default_rng(0)
+    speech = _SpeechText(running)
+    chosen = _choose_keywords(speech, count, rng)
+    clips = [Excerpt.whole(_spread_words(utterance)) for utterance in alone]
+    clips = [clip for clip in clips if len(sound_of(clip.spellings)) >= FEWEST_UNITS_ALONE and not speech.hides(clip)]
+    cuts = [phrase for phrases in chosen for phrase in phrases[:MOST_CUTS]]
+    keywords = list({tuple(e.words): as_keyword(e.words, e.spellings) for e in cuts + clips}.values())
+    if not keywords:
+        raise InputError("the held-out speech has no word that is long enough to test and is said twice")
+    (directory / AUDIO_FOLDER).mkdir(exist_ok=True)
+    references = []
+    excerpts = [*map(Excerpt.whole, running), *cuts, *clips]
+    for index, (samples, placed) in enumerate(simulate(excerpts, surroundings, RECORDING_SECONDS, rng)):
+        soundfile.write(directory / AUDIO_FOLDER / f"{index:03d}.wav", samples, SAMPLE_RATE)
+        references += find_references(keywords, placed, f"{index:03d}.wav")
+    hours = sum(utterance.seconds for utterance in running) / 3600
+    write_text(directory / KEYWORDS_FILE, "".join(f"{keyword.text}\n" for keyword in keywords))
+    write_jsonl(directory / REFERENCE_FILE, references)
+    write_json(directory / INFO_FILE, {"name": name, "hours": round(hours, 4)})
+    log.info(
+        "%s: %d keywords, said %d times, in %.2f hours of running speech", name, len(keywords), len(references), hours
+    )
+
+
+class _SpeechText:
+    def __init__(self, utterances: Sequence[Utterance]) -> None:
+        self._units = "\0".join("".join(map(chr, sound_of(utterance.spellings))) for utterance in utterances)
+        self.places: dict[tuple[str, ...], list[Excerpt]] = {}
+        for phrase in (phrase for utterance in utterances for phrase in all_phrases(utterance)):
+            self.places.setdefault(tuple(phrase.words), []).append(phrase)
+
+    def hides(self, phrase: Excerpt) -> bool:
+        """Whether its sounds also come inside other words, where finding it would be neither right nor wrong."""
+        return self._units.count("".join(map(chr, sound_of(phrase.spellings)))) > len(
+            self.places.get(tuple(phrase.words), ())
+        )
+
+
+def _choose_keywords(speech: _SpeechText, count: int, rng: np.random.Generator) -> list[list[Excerpt]]:
+    """The places of each keyword, which is said at least twice."""
+    repeated = [phrases for words, phrases in speech.places.items() if len(phrases) > 1 and len(words[-1]) > 3]
+    room = {True: int(count * PHRASE_SHARE), False: count - int(count * PHRASE_SHARE)}
+    chosen = []
+    for phrases in (repeated[index] for index in rng.permutation(len(repeated))):
+        is_phrase, units = len(phrases[0].words) > 1, len(sound_of(phrases[0].spellings))
+        if room[is_phrase] and UNIT_RANGE[0] <= units <= UNIT_RANGE[1] and not speech.hides(phrases[0]):
+            room[is_phrase] -= 1
+            chosen.append(phrases)
+    return chosen
+
+
+def _spread_words(utterance: Utterance) -> Utterance:
+    """A clip of one keyword needs no alignment, and aligning would drop the hardest ones."""
+    edges = np.linspace(0, len(utterance.samples), len(utterance.words) + 1).astype(int)
+    return replace(utterance, word_spans=np.stack([edges[:-1], edges[1:]], axis=1))

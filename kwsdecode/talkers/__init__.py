@@ -1,1 +1,0 @@
-"""Training and testing what `kwsdecode.speaker` runs, on simulated mixtures and conversations."""

@@ -1,1 +1,0 @@
-"""Small models for a fixed few words: a wake word across the room, and commands or sounds."""

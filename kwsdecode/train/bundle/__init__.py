@@ -1,0 +1,1 @@
+"""The stages that turn trained weights into a finished model bundle."""

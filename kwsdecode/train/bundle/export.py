@@ -1,0 +1,111 @@
+"""A trained network in the form that the runtime streams."""
+
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from kwsdecode.audio import MEL_BINS
+from kwsdecode.errors import require
+from kwsdecode.graph.phone_lm import PhoneLm
+from kwsdecode.lang.units import Units
+from kwsdecode.runtime import SUBSAMPLING
+from kwsdecode.runtime.bundle import Model
+from kwsdecode.runtime.layers import Layer
+from kwsdecode.runtime.onnx_network import INPUTS, OUTPUTS
+from kwsdecode.runtime.stream import Network
+from kwsdecode.runtime.tdnn import Int8Tdnn
+from kwsdecode.train.acoustic import AcousticNetwork
+from kwsdecode.train.checkpoint import TrainedModel
+from kwsdecode.train.onnx_networks import ComparisonNetwork, Memory
+
+TRACED_FRAMES = 16
+
+
+def export_model(trained: TrainedModel, units: Units, filler: PhoneLm, decoding: dict[str, Any]) -> Model:
+    """A TDNN becomes int8 layers, and any other network a float ONNX graph."""
+    network = int8_network(trained) if trained.shape.is_tdnn else float_network(trained)
+    return Model(units, trained.topology, network, filler, decoding)
+
+
+def int8_network(trained: TrainedModel) -> Int8Tdnn:
+    return Int8Tdnn([layer.quantised() for layer in layers_of(trained.network)])
+
+
+def float_network(trained: TrainedModel) -> Network:
+    from kwsdecode.runtime.onnx_graph import tdnn_to_onnx
+
+    network = trained.network.eval()
+    return streamed(network) if isinstance(network, ComparisonNetwork) else tdnn_to_onnx(layers_of(trained.network))
+
+
+def require_own_weights(model: Model, trained: TrainedModel) -> None:
+    same = False
+    if trained.shape.is_tdnn and isinstance(model.network, Int8Tdnn):
+        ours, theirs = int8_network(trained).layers, model.network.layers
+        same = len(ours) == len(theirs) and np.array_equal(ours[0].weights, theirs[0].weights)
+    require(same, "the float weights are not those of this int8 model; give its own with --weights")
+
+
+def layers_of(network: AcousticNetwork) -> list[Layer]:
+    blocks: Any = network.blocks
+    layers = [
+        _layer(part.linear, part.offsets, part.norm, skip=block.skip and part is block.parts[-1])
+        for block in blocks
+        for part in block.parts
+    ]
+    return [*layers, _layer(network.output, (0,), None, skip=False)]
+
+
+def _layer(linear: nn.Linear, offsets: tuple[int, ...], norm: Any, skip: bool) -> Layer:
+    weights = linear.weight.detach().numpy().reshape(linear.out_features, len(offsets), -1)
+    bias, gain, shift = np.zeros((3, linear.out_features))
+    if linear.bias is not None:
+        bias = linear.bias.detach().numpy()
+    if norm is not None:
+        gain = (norm.running_var.numpy() + norm.eps) ** -0.5
+        shift = -norm.running_mean.numpy() * gain
+    floats = np.array([np.ones_like(bias), bias, gain, shift], np.float32)
+    return Layer(offsets, norm is not None, skip, weights, floats)
+
+
+class _Streaming(nn.Module):
+    def __init__(self, network: ComparisonNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        memory = Memory(state)
+        return self.network.run_late(features, memory), torch.cat(memory.kept)
+
+
+def traced(network: nn.Module, inputs: tuple[Tensor, ...], **options: Any) -> Any:
+    """As an ONNX model, by tracing, which is what can export a GRU of any length."""
+    import onnx
+
+    from kwsdecode.runtime.onnx_graph import OPSET
+
+    with warnings.catch_warnings(action="ignore"), io.BytesIO() as file:
+        torch.onnx.export(network.eval(), inputs, file, opset_version=OPSET, dynamo=False, **options)  # type: ignore[arg-type]
+        return onnx.load_from_string(file.getvalue())
+
+
+def streamed(network: ComparisonNetwork) -> Network:
+    from kwsdecode.runtime.onnx_graph import with_facts
+
+    streaming, features = _Streaming(network).eval(), torch.zeros(TRACED_FRAMES * SUBSAMPLING, MEL_BINS)
+    parameters = sum(parameter.numel() for parameter in network.parameters())
+    with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        outputs, state = streaming(features, torch.zeros(1 << 22))  # more state than it can use
+    frames = {INPUTS[0]: {0: "feature_frames"}, OUTPUTS[0]: {0: "frames"}}
+    model = traced(streaming, (features, state), input_names=INPUTS, output_names=OUTPUTS, dynamic_axes=frames)
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = outputs.shape[1]
+    multiply_adds = counter.get_total_flops() // 2 // TRACED_FRAMES
+    late = network.lookahead_frames
+    return with_facts(
+        model, lookahead_frames=late, context_frames=None, parameters=parameters, multiply_adds=multiply_adds
+    )
