@@ -134,6 +134,12 @@ class Spotter:
         twin._open_stream(self.decoder.clone(watch))
         return twin
 
+    def unthresholded(self) -> "Spotter":
+        """A clone that reports every hypothesis, whatever its score. This detector keeps its thresholds."""
+        twin = self.clone()
+        twin.set_thresholds([-math.inf] * len(self.names))
+        return twin
+
     def with_keywords(self, texts: Iterable[str]) -> "Spotter":
         """A detector like this one for other keywords. Those that this one has keep their rates."""
         known = {name: 10**-threshold for name, threshold in zip(self.names, self.thresholds, strict=True)}

@@ -39,7 +39,7 @@ def evaluate(
     clips, negative_paths = positive_clips(spotter, positives), find_audio([negatives])
     for path in set(negative_paths) & {path for paths in clips.values() for path in paths}:
         raise InputError(f"{path} is among both the positives and the negatives")
-    spotter.set_thresholds([-np.inf] * len(thresholds))
+    spotter = spotter.unthresholded()
     alarms: dict[str, list[tuple[Path, Detection]]] = {text: [] for text in thresholds}
     hours, found = hours_and_detections(spotter, negative_paths, pool)
     for path, detection in found:

@@ -29,12 +29,11 @@ def explain(spotter: Spotter, audio: Source, picture: Path) -> None:
     samples = read_audio(replace(audio, duration=min(audio.duration or np.inf, MOST_SECONDS + 1)))
     short = len(samples) <= MOST_SECONDS * SAMPLE_RATE
     require(short, f"{audio.name}: --explain draws at most {MOST_SECONDS} seconds; cut out a part")
-    thresholds, settings, detections = spotter.thresholds, spotter.settings, spotter.process_file(audio)
-    spotter.set_thresholds([-np.inf] * len(thresholds))
-    spotter.settings = replace(settings, least_word_confidence=0, least_pair_confidence=0)
-    hypotheses = spotter.process_file(audio)
-    spotter.settings = settings
-    spotter.set_thresholds(thresholds)
+    thresholds = spotter.thresholds
+    detections = spotter.process_file(audio)
+    unguarded = spotter.unthresholded()
+    unguarded.settings = replace(spotter.settings, least_word_confidence=0, least_pair_confidence=0)
+    hypotheses = unguarded.process_file(audio)
 
     names, frames = spotter.model.units.names, spotter.settings.smoothing_frames
     posteriors = posteriors_of(spotter.model.outputs(samples)[:, -1], spotter.model.topology)
