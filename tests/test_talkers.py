@@ -11,7 +11,7 @@ from conftest import ROOT
 from kwsdecode import FrontEnd, InputError, Voice, VoiceSpotter
 from kwsdecode.audio.fbank import fbank
 from kwsdecode.corpora.store import Utterance
-from kwsdecode.recipes.methods import read_methods
+from kwsdecode.recipes.compare import read_methods
 from kwsdecode.recipes.target_speaker.conversations import Talker, converse
 from kwsdecode.recipes.target_speaker.detector_loss import DetectorLoss
 from kwsdecode.recipes.target_speaker.diariser_network import DiariserNetwork, power_set_logits

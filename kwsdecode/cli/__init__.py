@@ -16,9 +16,12 @@ from kwsdecode.errors import InputError
 COMMAND_MODULES = (
     *(
         f"cli.{name}"
-        for name in "spot voices live archive deploy stages_training alignment tuning stages_scoring".split()
+        for name in "spot voices live archive deploy stages_training alignment corpus_check tuning stages_scoring".split()
     ),
-    *(f"recipes.{name}.cli" for name in "size_sweep word_embeddings wake_word target_speaker".split()),
+    *(
+        f"recipes.{name}.cli"
+        for name in "size_sweep word_embeddings query_by_example wake_word speech_commands target_speaker".split()
+    ),
 )
 EXTRA_FOR_MODULE = {
     "torch": "train",

@@ -15,7 +15,6 @@ from torch.nn import functional
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.decode.dtw import Dtw
 from kwsdecode.enrolment.templates import frames_of
-from kwsdecode.recipes.methods import write_metrics
 from kwsdecode.recipes.query_by_example import features as qbe_features
 from kwsdecode.recipes.query_by_example.data import Part, read_task
 from kwsdecode.runtime import FRAME_SECONDS
@@ -95,7 +94,7 @@ class CnnTask(Task):
         return Loss(criterion(logits, self.tensor(self._targets[chosen])))
 
 
-def evaluate_qbe(data: QbeData, settings: QbeSettings, directory: Path) -> None:
+def evaluate_qbe(data: QbeData, settings: QbeSettings, directory: Path) -> dict[str, Any]:
     torch.manual_seed(settings.seed)
     keywords, parts = read_task(data.task)
     extract = _extractor(data, settings, parts["untranscribed"].samples, directory)
@@ -126,7 +125,7 @@ def evaluate_qbe(data: QbeData, settings: QbeSettings, directory: Path) -> None:
     else:
         results = dtw_scores(examples, parts["examples"], frames, test)
     speed = round(len(test.samples) / SAMPLE_RATE / (time.process_time() - began))
-    write_metrics(directory, {name: _figures(scores, test.holds, keywords, speed) for name, scores in results.items()})
+    return {name: _figures(scores, test.holds, keywords, speed) for name, scores in results.items()}
 
 
 def _extractor(

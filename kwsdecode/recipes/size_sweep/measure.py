@@ -14,7 +14,7 @@ from kwsdecode.decode.spotter import Spotter
 from kwsdecode.graph.phone_lm import FILLER_FILE, PhoneLm
 from kwsdecode.lang.units import Units
 from kwsdecode.parallel import Pool
-from kwsdecode.recipes.methods import read_metrics, write_metrics
+from kwsdecode.recipes.compare import METRICS_FILE, read_metrics
 from kwsdecode.recipes.size_sweep.grid import Point
 from kwsdecode.runtime.bundle import NETWORK_FILE, Model
 from kwsdecode.runtime.onnx_network import ONNX_FILE
@@ -23,6 +23,7 @@ from kwsdecode.scoring.phone_errors import phone_error_percent
 from kwsdecode.scoring.test_set import AUDIO_FOLDER, decode_test_set, read_keywords, read_trials
 from kwsdecode.settings import from_dict
 from kwsdecode.stage import run_stage
+from kwsdecode.storage import write_json
 
 MOST_PHONE_UTTERANCES = 300
 TIMED_KEYWORDS, TIMED_SECONDS, TIMED_ROUNDS, CHUNK_SAMPLES = 4, 60, 5, 1280
@@ -47,7 +48,7 @@ def measure_points(points: Sequence[Point], bench: Bench, pool: Pool) -> dict[tu
         log.info("measured %d of %d: %s, %s", len(measured), len(models), point.name, precision)
     speeds = _speeds([folder / "model" for folder in measured.values()], bench.test_set)
     return {
-        names: read_metrics(folder, "test") | {"audio s per CPU s": speed}
+        names: read_metrics(folder / "test") | {"audio s per CPU s": speed}
         for (names, folder), speed in zip(measured.items(), speeds, strict=True)
     }
 
@@ -84,7 +85,7 @@ def _measure_accuracy(bench: Bench, which: tuple[Point, str]) -> Path:
             "MB": round(stored.stat().st_size / 1e6, 3),
             "phone errors %": round(phone_errors, 2),
         }
-        write_metrics(directory, metrics | measure(trials, [1]))
+        write_json(directory / METRICS_FILE, metrics | measure(trials, [1]))
 
     run_stage(folder / "model", decoding, [weights, bench.lang, bench.lm], export)
     run_stage(folder / "test", {}, [folder / "model", bench.test_set, *bench.speech], test)

@@ -13,7 +13,6 @@ from torch.nn import functional
 
 from kwsdecode.corpora.clips import SILENCE, UNKNOWN
 from kwsdecode.errors import require
-from kwsdecode.recipes.methods import write_metrics
 from kwsdecode.recipes.speech_commands import export as command_export
 from kwsdecode.recipes.speech_commands.data import FRAMES, Part, keyword_of, log_energies, read_task, warped
 from kwsdecode.recipes.speech_commands.networks import BANDS, Classifier, Features, Kind
@@ -96,7 +95,7 @@ class CommandTask(Task):
         )
 
 
-def train_and_test(task: Path, settings: CommandSettings, directory: Path) -> None:
+def train_and_test(task: Path, settings: CommandSettings, directory: Path) -> dict[str, Any]:
     torch.manual_seed(settings.seed)
     about, parts, noise = read_task(task)
     classes, energies = (
@@ -134,7 +133,6 @@ def train_and_test(task: Path, settings: CommandSettings, directory: Path) -> No
         "multiply-adds (millions)": round(facts["multiply_adds"] / 1e6, 2),
         "working kB": round(facts["working_bytes"] / 1000),
     }
-    write_metrics(directory, {"metrics": metrics, "classes": about["tested"], "confusions": confusions.tolist()})
     if settings.features != "spectrogram":  # a bundle's input is the filterbank
         command_export.add_to_outputs(graph, BACKGROUND_LOGIT * np.isin(classes, (SILENCE, UNKNOWN)))
         vocabulary = Vocabulary([keyword_of(name) for name in classes if name not in (SILENCE, UNKNOWN)], 1, 1)
@@ -142,6 +140,7 @@ def train_and_test(task: Path, settings: CommandSettings, directory: Path) -> No
         least = model.decoding["confidence_weight"] * float(np.log(LEAST_CONFIDENCE))
         (directory / "model").mkdir(exist_ok=True)
         replace(model, calibration=model.calibration | {"least_offset": least}).save(directory / "model")
+    return {"metrics": metrics, "classes": about["tested"], "confusions": confusions.tolist()}
 
 
 def _confusions(logits: np.ndarray, part: Part, tested: list[int]) -> np.ndarray:
@@ -157,7 +156,7 @@ def _accuracy(confusions: np.ndarray) -> float:
     return round(100 * float(confusions.trace() / confusions.sum()), 2)
 
 
-def write_command_report(measured: Mapping[str, Any], task: Path, command: str, directory: Path) -> None:
+def write_command_report(task: Path, measured: Mapping[str, Any], command: str, directory: Path) -> None:
     """results.json, table.md, features.png, and confusions.png for the last method."""
     name, last = list(measured.items())[-1]
     write_results(

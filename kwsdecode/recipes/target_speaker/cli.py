@@ -2,12 +2,12 @@
 
 import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kwsdecode.cli import options
-from kwsdecode.recipes import compare as comparisons
+from kwsdecode.recipes.compare import Comparison, add_comparison
 from kwsdecode.stage import run_stage
 from kwsdecode.storage import damage_reported, read_text
 
@@ -33,7 +33,8 @@ def add_commands(commands: Any) -> None:
 
 
 def _add_comparison(commands: Any, run: options.Command, with_voice_model: bool = False) -> ArgumentParser:
-    add = (parser := comparisons.add_comparison(commands, run)).add_argument
+    parser = add_comparison(commands, run)
+    add = parser.add_argument
     add("--speech", type=Path, nargs="+", required=True, metavar="DIR", help="from `features`, to train on")
     add("--test", type=Path, nargs="+", required=True, metavar="DIR", help="the same, of other speakers")
     add("--alignments", type=Path, nargs="+", required=True, metavar="DIR", help="from `align`, for some or all of it")
@@ -49,34 +50,11 @@ def _data(args: Namespace) -> "TalkerData":
     return TalkerData(*map(tuple, (args.speech, args.test, args.alignments, args.noise)))
 
 
-def _compare(
-    args: Namespace,
-    kind: Any,
-    train: Callable,
-    given: Any,
-    inputs: Sequence[Path],
-    evaluate: Callable,
-    tests: Path | None,
-) -> None:
-    """train(given, settings, directory), then evaluate((data, trained, tests), settings, directory)."""
-    from kwsdecode.recipes.methods import read_methods, run_methods, train_methods
+def _write_report(measured: dict[str, Any], command: str, directory: Path) -> None:
     from kwsdecode.scoring.report import result_row, write_results
 
-    methods, pool, trained = (
-        read_methods(kind, args.methods, args.set),
-        options.make_pool(args),
-        args.output / "trained",
-    )
-    train_methods(train, given, methods, [*args.speech, *args.alignments, *args.noise, *inputs], trained, pool)
-    tested_on = [trained / "{method}", *([tests] if tests else args.test)]
-    run_methods(evaluate, (given, trained, tests), methods, tested_on, args.output / "tested", pool)
-
-    def write(measured: dict[str, Any], command: str, directory: Path) -> None:
-        write_results(
-            [result_row(n, test, own[test], command) for n, own in measured.items() for test in own], directory
-        )
-
-    comparisons.report_comparison(args, methods, write)
+    rows = [result_row(name, test, tests[test], command) for name, tests in measured.items() for test in tests]
+    write_results(rows, directory)
 
 
 def compare_voice_models(args: Namespace) -> None:
@@ -86,7 +64,11 @@ def compare_voice_models(args: Namespace) -> None:
     from kwsdecode.recipes.target_speaker.voice_training import train_voice
 
     args = options.with_absolute_paths(args)
-    _compare(args, VoiceSettings, train_voice, _data(args), [], evaluate_voice, None)
+    data = _data(args)
+    comparison = Comparison(args, VoiceSettings, data)
+    comparison.train(train_voice, data.inputs)
+    comparison.test(evaluate_voice, data.test)
+    comparison.report(_write_report)
 
 
 def compare_front_ends(args: Namespace) -> None:
@@ -97,11 +79,14 @@ def compare_front_ends(args: Namespace) -> None:
     from kwsdecode.voices.embedding import Embedder
 
     args = options.with_absolute_paths(args)
-    given = FrontEndData(_data(args), Embedder(args.voice_model).file.path, tuple(args.keyword), args.model)
-    inputs, tests = [given.voice_model, *filter(None, [args.model])], args.output / "tests"
-    about = {"keywords": args.keyword, "hearings": args.hearings}
-    run_stage(tests, about, [*args.test, *args.alignments], lambda folder: write_tests(given, args.hearings, folder))
-    _compare(args, FrontEndSettings, train_front_end, given, inputs, evaluate_front_end, tests)
+    data = FrontEndData(_data(args), Embedder(args.voice_model).file.path, tuple(args.keyword), args.model)
+    comparison = Comparison(args, FrontEndSettings, data)
+    tests = args.output / "tests"
+    stamp = {"keywords": args.keyword, "hearings": args.hearings}
+    run_stage(tests, stamp, [*args.test, *args.alignments], partial(write_tests, data, args.hearings))
+    comparison.train(train_front_end, [*data.talkers.inputs, data.voice_model, *filter(None, [data.model])])
+    comparison.test(partial(evaluate_front_end, tests), [tests])
+    comparison.report(_write_report)
 
 
 def compare_diarisers(args: Namespace) -> None:
@@ -112,14 +97,15 @@ def compare_diarisers(args: Namespace) -> None:
     from kwsdecode.voices.embedding import Embedder
 
     args = options.with_absolute_paths(args)
-    given, tests = DiariserData(_data(args), Embedder(args.voice_model).file.path), args.output / "tests"
-    run_stage(
-        tests,
-        {"conversations": args.conversations, "recogniser": args.recogniser},
-        [*args.test, *args.alignments],
-        lambda folder: write_tests(given.talkers, args.conversations, args.recogniser, folder),
-    )
-    _compare(args, DiariserSettings, train_diariser, given, [given.voice_model], evaluate_diariser, tests)
+    data = DiariserData(_data(args), Embedder(args.voice_model).file.path)
+    comparison = Comparison(args, DiariserSettings, data)
+    tests = args.output / "tests"
+    stamp = {"conversations": args.conversations, "recogniser": args.recogniser}
+    build = partial(write_tests, data.talkers, args.conversations, args.recogniser)
+    run_stage(tests, stamp, [*args.test, *args.alignments], build)
+    comparison.train(train_diariser, [*data.talkers.inputs, data.voice_model])
+    comparison.test(partial(evaluate_diariser, tests), [tests])
+    comparison.report(_write_report)
 
 
 def join_results(args: Namespace) -> None:
@@ -130,4 +116,4 @@ def join_results(args: Namespace) -> None:
     for path in args.results:
         with damage_reported(path, "a results.json"):
             rows += json.loads(read_text(path))["rows"]
-    run_stage(args.output, {}, args.results, lambda directory: write_results(rows, directory))
+    run_stage(args.output, {}, args.results, partial(write_results, rows))

@@ -13,7 +13,6 @@ from rapidfuzz.distance import Levenshtein
 
 from kwsdecode.audio import INT16_SCALE, SAMPLE_RATE
 from kwsdecode.audio.files import read_audio
-from kwsdecode.recipes.methods import method_of, write_metrics
 from kwsdecode.recipes.target_speaker.conversations import Conversation, in_sentences, meetings, with_changes
 from kwsdecode.recipes.target_speaker.cosine_baseline import CosineDiariser
 from kwsdecode.recipes.target_speaker.settings import DiariserData, DiariserSettings, TalkerData
@@ -64,14 +63,13 @@ def _annotation(turns: Sequence[Turn]) -> Annotation:
     return annotation
 
 
-def evaluate_diariser(given: tuple[DiariserData, Path, Path], settings: DiariserSettings, directory: Path) -> None:
-    _, trained, tests = given
-    own, is_baseline = trained / method_of(directory), settings.similarity == "threshold"
+def evaluate_diariser(tests: Path, _: DiariserData, settings: DiariserSettings, trained: Path) -> dict[str, Any]:
+    is_baseline = settings.similarity == "threshold"
     rates = {name: DiarizationErrorRate(collar) for name, collar in COLLARS.items()}
     counts: dict[str, Counter[str]] = {}
     for row in json.loads(read_text(tests / INDEX_FILE)):
         samples, voices = read_audio(tests / row["file"]), [Voice.load(tests / name) for name in row["voices"]]
-        diariser = CosineDiariser(voices, own) if is_baseline else Diariser(voices, own / DIARISER_FILE)
+        diariser = CosineDiariser(voices, trained) if is_baseline else Diariser(voices, trained / DIARISER_FILE)
         found, whole = _annotation(diariser.diarise([samples])[0]), Timeline([Segment(0, len(samples) / SAMPLE_RATE)])
         for rate in rates.values():
             rate(_annotation(row["turns"]), found, uem=whole)
@@ -97,4 +95,4 @@ def evaluate_diariser(given: tuple[DiariserData, Path, Path], settings: Diariser
             f"% {name}": round(100 * n / max(count["words"], 1), 2) for name, n in count.items() if "wrong" in name
         }
         results[text] = {"words": count["words"], "WER %": round(100 * count["edits"] / count["true"], 2)} | wrong
-    write_metrics(directory, results)
+    return results

@@ -18,7 +18,6 @@ from kwsdecode.audio.levels import at_level
 from kwsdecode.corpora.store import Utterance
 from kwsdecode.decode.spotter import Spotter
 from kwsdecode.errors import require
-from kwsdecode.recipes.methods import method_of, write_metrics
 from kwsdecode.recipes.target_speaker.front_end_training import si_sdr
 from kwsdecode.recipes.target_speaker.keyword_speech import examples_of, without_keywords
 from kwsdecode.recipes.target_speaker.settings import FrontEndData, FrontEndSettings
@@ -98,9 +97,9 @@ def _talking(utterances: Sequence[Utterance], length: int, rng: np.random.Genera
     return np.concatenate(parts)[:length]
 
 
-def evaluate_front_end(given: tuple[FrontEndData, Path, Path], settings: FrontEndSettings, directory: Path) -> None:
-    data, trained, tests = given
-    index, path = json.loads(read_text(tests / INDEX_FILE)), trained / method_of(directory) / FRONT_END_FILE
+def evaluate_front_end(tests: Path, data: FrontEndData, settings: FrontEndSettings, trained: Path) -> dict[str, Any]:
+    index = json.loads(read_text(tests / INDEX_FILE))
+    path = trained / FRONT_END_FILE
     groups = {"given keywords": list(data.keywords), "other keywords": index["keywords"][len(data.keywords) :]}
     groups = {
         name: own for name, own in groups.items() if own and (settings.keep != "keywords" or name == "given keywords")
@@ -122,7 +121,7 @@ def evaluate_front_end(given: tuple[FrontEndData, Path, Path], settings: FrontEn
     if settings.keep == "voice":
         results["two sentences"] = {"SI-SDR gain, dB": _separation_gain(path, tested_speakers(data.talkers))}
     results["cost"] = _cost(VoiceSpotter(spotter.names[:4], model=spotter.model, front_end=front_end), blocks[0])
-    write_metrics(directory, results)
+    return results
 
 
 def _misses(keywords: Sequence[str], recordings: Sequence[Any], found: Sequence[Any], default: float) -> dict[str, Any]:

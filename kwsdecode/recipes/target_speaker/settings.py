@@ -18,6 +18,10 @@ class TalkerData:
     alignments: tuple[Path, ...]
     noise: tuple[Path, ...]
 
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.speech, *self.alignments, *self.noise]
+
 
 @dataclass(frozen=True)
 class DiariserData:

@@ -11,7 +11,6 @@ import numpy as np
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.levels import at_level
 from kwsdecode.corpora.store import Utterance
-from kwsdecode.recipes.methods import method_of, write_metrics
 from kwsdecode.recipes.target_speaker.settings import TalkerData
 from kwsdecode.recipes.target_speaker.speakers import ENROLLED_CLIPS, LEAST_SPEAKERS, Speaker, tested_speakers
 from kwsdecode.scoring.ranking import equal_error_rate, roc
@@ -72,9 +71,9 @@ def balanced_threshold(embedder: Embedder, speakers: Sequence[Speaker]) -> float
     return round(float(thresholds[np.argmax(accepted >= 1 - found)]), 3)
 
 
-def evaluate_voice(given: tuple[TalkerData, Path, None], _: Any, directory: Path) -> None:
-    data, trained, _ = given
-    embedder, speakers = Embedder(trained / method_of(directory) / VOICE_FILE), tested_speakers(data)
+def evaluate_voice(data: TalkerData, _: Any, trained: Path) -> dict[str, Any]:
+    embedder = Embedder(trained / VOICE_FILE)
+    speakers = tested_speakers(data)
     noise, rng = NoiseBank.for_simulation((), [s.utterances[0] for s in speakers]), np.random.default_rng(0)
 
     def harshly(word: np.ndarray) -> np.ndarray:
@@ -96,4 +95,4 @@ def evaluate_voice(given: tuple[TalkerData, Path, None], _: Any, directory: Path
                 "owner ignored %": round(100 * float((cosines[is_right] < embedder.threshold).mean()), 2),
                 "other taken %": round(100 * float((cosines[~is_right] >= embedder.threshold).mean()), 2),
             }
-    write_metrics(directory, tests)
+    return tests

@@ -1,92 +1,34 @@
-"""Commands for small, dedicated models: wake words, commands and sounds."""
+"""The stages of recipes/wake_word."""
 
-import json
-import sys
 from argparse import Namespace
-from collections import Counter
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from kwsdecode.cli import options
 from kwsdecode.errors import require
-from kwsdecode.recipes import compare as comparisons
+from kwsdecode.recipes.compare import Comparison, add_comparison
 from kwsdecode.settings import load_settings
 from kwsdecode.stage import run_stage
 
 
 def add_commands(commands: Any) -> None:
-    about = "Look after a corpus of clips."
-    parser = options.add_command(
-        commands.add_parser("data", help=about, description=about).add_subparsers(metavar="COMMAND", required=True),
-        check,
-    )
-    add = parser.add_argument
-    add("corpus", type=Path, help="a folder with a subfolder of clips for each class")
-    add("--cut", type=Path, metavar="DIR", help="also write each readable clip's loudest second here")
-    add("--format", choices=("table", "jsonl"), default="table")
-    options.add_jobs(parser)
-
     parser = options.add_command(commands, prepare_wake_word)
     add = parser.add_argument
     add("--corpus", type=Path, metavar="DIR", help="Hey Snips, MobvoiHotwords, HI-MIA, or a folder for each word")
     add("--positives", type=Path, metavar="DIR", help="or clips of the one keyword")
-    add(
-        "-k",
-        "--keyword",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="with --corpus, the words to take; repeatable",
-    )
-    add(
-        "--negatives",
-        type=Path,
-        nargs="*",
-        default=[],
-        metavar="DIR",
-        help="any other audio, or folders from `features`",
-    )
+    add("-k", "--keyword", action="append", default=[], metavar="NAME", help="a word of --corpus to take; repeatable")
+    add("--negatives", type=Path, nargs="*", default=[], metavar="DIR", help="other audio, or folders from `features`")
     add("--domains", type=Path, metavar="FILE.csv", help="columns `file` and `domain`, in place of simulated distances")
     add("--rooms", type=Path, metavar="DIR", help="measured impulse responses, to test on too")
     add("--test-noise", type=Path, nargs="*", default=[], metavar="DIR")
     options.add_settings(parser)
     options.add_output(parser)
 
-    parser = comparisons.add_comparison(commands, compare_wake_words)
+    parser = add_comparison(commands, compare_wake_words)
     parser.add_argument("--data", type=Path, required=True, metavar="DIR", help="from `prepare-wake-word`")
     parser.add_argument("--noise", type=Path, nargs="*", default=[], metavar="DIR", help="recordings without speech")
-
-    parser = comparisons.add_comparison(commands, compare_commands)
-    add = parser.add_argument
-    add("--corpus", type=Path, required=True, metavar="DIR", help="a subfolder of clips for each class")
-    add("--test-set", type=Path, metavar="DIR", help="the same, in place of the corpus's own test part")
-    add("--noise", type=Path, nargs="*", default=[], metavar="DIR", help="recordings of none of the classes")
-
-
-def check(args: Namespace) -> None:
-    """List the clips that are silent, quiet, clipped or probably mislabelled. The originals are never altered."""
-    from kwsdecode.corpora.check import check_clips, write_loudest_seconds
-    from kwsdecode.corpora.clips import labelled_clips
-    from kwsdecode.formats.output import printable
-    from kwsdecode.runtime.bundle import Model
-
-    found = check_clips(clips := labelled_clips(args.corpus), Model.load(), args.jobs)
-    for each in found:
-        for problem, evidence in each.problems.items():
-            row = {"file": str(each.clip.path), "problem": problem, "evidence": evidence}
-            print(json.dumps(row) if args.format == "jsonl" else printable(f"{problem:13}{each.clip.path}: {evidence}"))
-    counts = Counter(problem for each in found for problem in each.problems)
-    print(
-        f"{len(clips)} clips: {', '.join(f'{n} {problem}' for problem, n in counts.items()) or 'no problems'}",
-        file=sys.stderr,
-    )
-    if args.cut:
-        unreadable = {each.clip for each in found if "unreadable" in each.problems}
-        readable = [clip for clip in clips if clip not in unreadable]
-        run_stage(
-            args.cut, {}, [args.corpus], lambda directory: write_loudest_seconds(readable, args.corpus, directory)
-        )
 
 
 def prepare_wake_word(args: Namespace) -> None:
@@ -137,40 +79,14 @@ def prepare_wake_word(args: Namespace) -> None:
 
 def compare_wake_words(args: Namespace) -> None:
     """Train and test wake-word models, one for each YAML file. Each leaves a bundle, OUTPUT/trained/NAME/model."""
-    from kwsdecode.recipes.methods import read_methods, run_methods, train_methods
     from kwsdecode.recipes.wake_word.evaluation import evaluate_wake_word, write_wake_report
     from kwsdecode.recipes.wake_word.settings import WakeData, WakeSettings
     from kwsdecode.recipes.wake_word.training import train_wake_word
 
     args = options.with_absolute_paths(args)
-    methods, pool, trained = (
-        read_methods(WakeSettings, args.methods, args.set),
-        options.make_pool(args),
-        args.output / "trained",
-    )
     data = WakeData(args.data / "task", args.data / "rooms", tuple(args.noise), args.data / "tests")
-    train_methods(train_wake_word, data, methods, [data.task, data.rooms, data.tests, *data.noise], trained, pool)
-    run_methods(
-        evaluate_wake_word,
-        (trained, data.tests),
-        methods,
-        [trained / "{method}", data.tests],
-        args.output / "tested",
-        pool,
-    )
-    baselines = {settings.name: settings.baseline for settings in methods.values()}
-    comparisons.report_comparison(args, methods, lambda own, *rest: write_wake_report(own, baselines, *rest))
-
-
-def compare_commands(args: Namespace) -> None:
-    """Train, quantise and test classifiers of one-second clips. Each leaves a bundle, OUTPUT/tested/NAME/model."""
-    from kwsdecode.recipes.methods import read_methods, run_methods
-    from kwsdecode.recipes.speech_commands import training as commands
-    from kwsdecode.recipes.speech_commands.data import write_task
-
-    args = options.with_absolute_paths(args)
-    methods, task = read_methods(commands.CommandSettings, args.methods, args.set), args.output / "task"
-    inputs = [args.corpus, *args.noise, *filter(None, [args.test_set])]
-    run_stage(task, {}, inputs, lambda directory: write_task(args.corpus, args.test_set, args.noise, directory))
-    run_methods(commands.train_and_test, task, methods, [task], args.output / "tested", options.make_pool(args))
-    comparisons.report_comparison(args, methods, lambda own, *rest: commands.write_command_report(own, task, *rest))
+    comparison = Comparison(args, WakeSettings, data)
+    comparison.train(train_wake_word, [data.task, data.rooms, data.tests, *data.noise])
+    comparison.test(evaluate_wake_word, [data.tests])
+    baselines = {settings.name: settings.baseline for settings in comparison.methods.values()}
+    comparison.report(partial(write_wake_report, baselines))

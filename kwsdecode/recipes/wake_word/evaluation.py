@@ -17,8 +17,8 @@ from kwsdecode.audio.levels import at_level, decibels
 from kwsdecode.decode.batch import detections_of
 from kwsdecode.decode.spotter import Spotter
 from kwsdecode.parallel import Pool
-from kwsdecode.recipes.methods import method_of, write_metrics
 from kwsdecode.recipes.wake_word.data import Item, WakeTask
+from kwsdecode.recipes.wake_word.settings import WakeData
 from kwsdecode.scoring.det import Trials, at_default_rate
 from kwsdecode.scoring.matching import trials_of
 from kwsdecode.scoring.report import result_row, write_results
@@ -142,11 +142,11 @@ def run_test(spotter: Spotter, folder: Path) -> tuple[list[Trials], dict[str, li
     return trials_of(spotter.names, references, rows, hours), speakers
 
 
-def evaluate_wake_word(data: tuple[Path, Path], _: Any, directory: Path) -> None:
-    trained, tests = data
-    spotter, results = Spotter(model=trained / method_of(directory) / "model"), {}
+def evaluate_wake_word(data: WakeData, _: Any, trained: Path) -> dict[str, Any]:
+    spotter = Spotter(model=trained / "model")
+    results = {}
     default = spotter.thresholds[0]
-    for folder in sorted(tests.glob("[0-9]*")):
+    for folder in sorted(data.tests.glob("[0-9]*")):
         trials, speakers = run_test(spotter, folder)
         results[json.loads(read_text(folder / INFO_FILE))["name"]] = {
             "missed": {t.keyword: (t.hits <= t.threshold(1)).tolist() for t in trials},
@@ -154,7 +154,7 @@ def evaluate_wake_word(data: tuple[Path, Path], _: Any, directory: Path) -> None
             **at_default_rate(trials, default),
             "parameters": spotter.model.network.parameters,
         }
-    write_metrics(directory, results)
+    return results
 
 
 def paired_interval(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> np.ndarray:
@@ -170,7 +170,7 @@ def paired_interval(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> np.nd
 
 
 def write_wake_report(
-    measured: Mapping[str, Any], baselines: Mapping[str, str | None], command: str, directory: Path
+    baselines: Mapping[str, str | None], measured: Mapping[str, Any], command: str, directory: Path
 ) -> None:
     rows = []
     for name, tests in measured.items():

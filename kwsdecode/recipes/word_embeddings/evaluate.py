@@ -15,7 +15,6 @@ from kwsdecode.audio.levels import at_level
 from kwsdecode.corpora.store import aligned_utterances
 from kwsdecode.corpora.word_clips import WordClip, read_word_clips
 from kwsdecode.lang.build import romanised
-from kwsdecode.recipes.methods import method_of, write_metrics
 from kwsdecode.recipes.query_by_example import matchers
 from kwsdecode.recipes.word_embeddings.corpus import (
     CLIP_FRAMES,
@@ -43,8 +42,6 @@ FALSE_POSITIVE_RATES = np.geomspace(1e-4, 1, 60)
 
 @dataclass(frozen=True)
 class TestData:
-    training: WordData
-    trained: Path
     words: Path  # clips of held-out speakers
     speech: Sequence[Path]  # the running speech that those were cut from
     alignments: Path
@@ -62,13 +59,13 @@ class Clips:
         self.language = clips[0].language
 
 
-def evaluate_embedding(data: TestData, settings: EmbeddingSettings, directory: Path) -> None:
-    matcher = _matcher(data, settings, data.trained / method_of(directory))
+def evaluate_embedding(data: TestData, training: WordData, settings: EmbeddingSettings, trained: Path) -> Any:
+    matcher = _matcher(training, settings, trained)
     known = _with_enough_speakers([clip for clip in read_word_clips(data.words) if is_test_word(clip.word)])
     tests = {"held-out speakers and words": known}
     if data.unseen:
         tests["unseen language"] = _with_enough_speakers(read_word_folders(data.unseen, ""))
-    results: dict[str, Any] = {"sets": {}, "roc": {}, "languages": _by_language(data, matcher)}
+    results: dict[str, Any] = {"sets": {}, "roc": {}, "languages": _by_language(data, training.held_out, matcher)}
     for name, listed in tests.items():
         clips = Clips(listed, matcher)
         queries = _draw_queries(clips)
@@ -78,17 +75,17 @@ def evaluate_embedding(data: TestData, settings: EmbeddingSettings, directory: P
             figures["recall@1, running"] = _running_recall(matcher, clips, queries[: len(queries) // DRAWS], data)
         results["sets"][name] = {"words": len(set(clips.words)), **{k: round(v, 3) for k, v in figures.items()}}
         results["map"] = _map(matcher, clips)
-    write_metrics(directory, results)
+    return results
 
 
-def _matcher(data: TestData, settings: EmbeddingSettings, trained: Path) -> matchers.Matcher:
-    model = Model.load(data.training.model)
+def _matcher(training: WordData, settings: EmbeddingSettings, trained: Path) -> matchers.Matcher:
+    model = Model.load(training.model)
     if settings.objective != "classifier":
         return (matchers.DtwMatcher if settings.is_framewise else matchers.CosineMatcher)(settings, model, trained)
     matcher, rng = matchers.HeadMatcher(settings, model, trained), np.random.default_rng(0)
-    listed = data.training.training_clips(settings.padding, settings.languages)
+    listed = training.training_clips(settings.padding, settings.languages)
     unknown = [at_level(load_clip(listed[n])[0], RMS / 2) for n in rng.integers(len(listed), size=256)]
-    noise = NoiseBank(data.training.noise, unknown, 4, [0])
+    noise = NoiseBank(training.noise, unknown, 4, [0])
     background = [noise.draw(CLIP_SAMPLES, rng) * np.float32(RMS * 10 ** rng.uniform(-3, 0)) for _ in range(64)]
     matcher.set_others(np.concatenate(unknown), np.concatenate(background))
     return matcher
@@ -179,11 +176,11 @@ def _running_recall(matcher: matchers.Matcher, clips: Clips, queries: list[np.nd
     return 1 - float(mean_miss_percent(trials, 1)) / 100
 
 
-def _by_language(data: TestData, matcher: matchers.Matcher) -> dict[str, dict[str, Any]]:
+def _by_language(data: TestData, held_out: Sequence[str], matcher: matchers.Matcher) -> dict[str, dict[str, Any]]:
     """In a training language, only the words that training did not get."""
     languages, results = defaultdict(list), {}
     for clip in read_word_clips(data.languages) if data.languages else ():
-        if clip.language in data.training.held_out or is_test_word(clip.word):
+        if clip.language in held_out or is_test_word(clip.word):
             languages[clip.language].append(clip)
     for language, listed in languages.items():
         words = by_word(listed).values()

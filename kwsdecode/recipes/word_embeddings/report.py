@@ -13,7 +13,7 @@ from kwsdecode.scoring.report import result_row, save_figure, write_results
 MAP_COLUMNS = 5
 
 
-def write_embedding_report(measured: Mapping[str, Any], held_out: Sequence[str], command: str, directory: Path) -> None:
+def write_embedding_report(held_out: Sequence[str], measured: Mapping[str, Any], command: str, directory: Path) -> None:
     """results.json, table.md, roc.png and tsne.png. `measured` is by the method's title."""
     first = next(iter(measured.values()))
     rows = [
