@@ -14,10 +14,8 @@ from typing import NoReturn
 from kwsdecode.errors import InputError
 
 COMMAND_MODULES = (
-    *(
-        f"cli.{name}"
-        for name in "spot voices live archive deploy stages_training alignment corpus_check tuning stages_scoring".split()
-    ),
+    *(f"cli.{name}" for name in "spot voices live archive deploy stages_training".split()),
+    *(f"cli.{name}" for name in "alignment corpus_check tuning stages_scoring".split()),
     *(
         f"recipes.{name}.cli"
         for name in "size_sweep word_embeddings query_by_example wake_word speech_commands target_speaker".split()
