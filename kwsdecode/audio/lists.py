@@ -9,7 +9,8 @@ from typing import Any
 
 from kwsdecode.audio.files import find_audio
 from kwsdecode.audio.pcm import Pcm
-from kwsdecode.audio.source import URL, Source
+from kwsdecode.audio.source import Source, named_apart
+from kwsdecode.audio.urls import URL, hide_secrets
 from kwsdecode.errors import InputError, require
 from kwsdecode.storage import damage_reported, read_table
 
@@ -18,7 +19,7 @@ RAW_SUFFIXES = (".raw", ".pcm")
 
 
 def find_sources(names: Iterable[str], allow_commands: bool = False, raw: Pcm | None = None) -> list[Source]:
-    sources = [source for name in names for source in _named(name, raw)]
+    sources = named_apart(source for name in names for source in _named(name, raw))
     require(sum(source.kind == "stdin" for source in sources) < 2, "standard input can be read only once")
     for source in sources:
         if source.kind == "command" and not allow_commands:
@@ -50,7 +51,7 @@ def _named(name: str, raw: Pcm | None) -> list[Source]:
 def read_wav_scp(path: Path) -> dict[str, Source]:
     table = read_table(path)
     for name in (name for name, location in table.items() if not location):
-        raise InputError(f"{path}: '{name}' must be an id, followed by a space and a file")
+        raise InputError(f"{path}: '{hide_secrets(name)}' must be an id, followed by a space and a file")
     return {
         name: Source(location[:-1], "command", name) if location.endswith("|") else _listed(name, location, path)
         for name, location in table.items()

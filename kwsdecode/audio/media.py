@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kwsdecode.audio import SAMPLE_RATE
+from kwsdecode.audio.urls import hide_secrets
 from kwsdecode.errors import InputError
 
 NEEDS_EXTRA = "needs kwsdecode's [media] extra"
@@ -39,7 +40,8 @@ def decode_media(location: str, is_url: bool) -> Iterator[tuple[int, np.ndarray]
                 yield SAMPLE_RATE, frame.to_ndarray().reshape(frame.samples, -1)
     except av.FFmpegError as error:
         cause = f"no answer for {NETWORK_SECONDS} s" if isinstance(error, av.ExitError) else error.strerror
-        raise InputError(f"cannot be read as audio ({cause})") from error
+        # PyAV's own error quotes the whole URL, so a traceback must not show it.
+        raise InputError(f"cannot be read as audio ({hide_secrets(str(cause))})") from None
 
 
 def _frames(container: Any) -> Iterator[Any]:

@@ -1,13 +1,13 @@
 """Where a recording comes from, and which part of it is wanted."""
 
-import re
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from kwsdecode.audio.pcm import Pcm
-
-URL = re.compile(r"(https?|rtsps?|rtmps?)://", re.IGNORECASE)
+from kwsdecode.audio.urls import URL, URL_IN_TEXT, public_url
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Source:
     channels: tuple[int, ...] | None = None  # of the file, from 0; by default all
     numbers: tuple[int, ...] | None = None  # what a manifest calls those channels, from 1
     raw: Pcm | None = None  # for samples without a header
+    namesake: int = 1  # counts URLs that differ only in their secrets
 
     @classmethod
     def of(cls, location: "str | Path | Source") -> "Source":
@@ -31,8 +32,12 @@ class Source:
 
     @property
     def name(self) -> str:
-        """As outputs show it: without a URL's password."""
-        return self.listed_as or re.sub(r"^(\w+://)[^/]*@", r"\1", self.location)
+        """What outputs, databases and messages call the recording. It holds no password or token of a URL."""
+        if self.listed_as:
+            return self.listed_as
+        if self.kind != "url" and not URL_IN_TEXT.match(self.location):
+            return self.location
+        return public_url(self.location) + (f"#n={self.namesake}" if self.namesake > 1 else "")
 
     @property
     def id(self) -> str:
@@ -42,3 +47,17 @@ class Source:
     @property
     def is_live(self) -> bool:
         return self.kind in ("url", "stdin")
+
+
+def named_apart(sources: Iterable[Source]) -> list[Source]:
+    """The same sources, with URLs numbered where hiding their secrets would give different streams one name."""
+    locations: dict[str, list[str]] = defaultdict(list)
+    named = []
+    for source in sources:
+        if source.kind == "url":
+            namesakes = locations[source.name]
+            if source.location not in namesakes:
+                namesakes.append(source.location)
+            source = replace(source, namesake=namesakes.index(source.location) + 1)
+        named.append(source)
+    return named
