@@ -62,7 +62,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(model, utterance, tmp_path):
 
 def test_alignment_finds_words_and_notices_a_wrong_text(model, utterance):
     padded = Utterance("a", "one", np.pad(utterance.samples, (16000, 0)), utterance.words, utterance.spellings)
-    spans, agreement = align(model, padded)
+    spans, agreement, _ = align(model, padded)
     assert spans[0, 0] == pytest.approx(1.05, abs=0.15) and (np.diff(spans.ravel()) >= 0).all()
     wrong = Utterance("a", "one", utterance.samples, utterance.words, [model.units.spell("marshmallow")] * 4)
     assert agreement > 0.6 > 0.25 > align(model, wrong)[1]

@@ -60,18 +60,15 @@ def test_set(args: Namespace) -> None:
         from kwsdecode.corpora.store import load_utterances
         from kwsdecode.lang.units import Units
         from kwsdecode.simulate.noise import NoiseBank
-        from kwsdecode.simulate.recordings import Surroundings
+        from kwsdecode.simulate.surroundings import Surroundings
         from kwsdecode.simulate.test_set import build_test_set
 
         units = Units.load(args.lang)
         running = load_utterances(args.speech, units, args.alignments)
-        surroundings = Surroundings()
-        if args.snr:
-            surroundings = Surroundings(
-                NoiseBank.for_simulation(args.noise, running), snr_db=tuple(args.snr), reverb_share=0.25
-            )
+        bank = NoiseBank.for_simulation(args.noise, running)
+        surroundings = Surroundings(1, tuple(args.snr), reverb_share=0.25) if args.snr else Surroundings()
         alone = load_utterances(args.alone, units) if args.alone else []
-        build_test_set(running, alone, args.keywords, surroundings, args.output.name, directory)
+        build_test_set(running, alone, args.keywords, bank, surroundings, args.output.name, directory)
 
     inputs = [args.lang, *args.alignments, *args.speech, *args.alone, *args.noise]
     run_stage(args.output, {"keywords": args.keywords, "snr": args.snr}, inputs, build)

@@ -1,14 +1,20 @@
 """Random changes to waveforms and features that leave the words as they were."""
 
+import io
+
 import numpy as np
+import soundfile
+import soxr
 from scipy import fft, signal
 
 from kwsdecode.audio import SAMPLE_RATE
-from kwsdecode.audio.levels import decibels
+from kwsdecode.audio.levels import decibels, speech_level
 from kwsdecode.kernels.jit import kernel
 
 FFT_SIZE = 1 << 15
 NATS_PER_DECIBEL = np.log(10) / 10  # of log mel energies
+TELEPHONE_RATE = 8000
+CODEC_SHARES = {"ULAW": 0.4, "ALAW": 0.15, "IMA_ADPCM": 0.15, "GSM610": 0.3}
 
 
 @kernel
@@ -71,6 +77,27 @@ def convolve(samples: np.ndarray, response: np.ndarray) -> np.ndarray:
     filtered = fft.irfft(fft.rfft(blocks, FFT_SIZE) * fft.rfft(response, FFT_SIZE))
     filtered[1:, : len(response)] += filtered[:-1, step:]
     return filtered[:, :step].ravel()[: len(samples)]
+
+
+def play_through(samples: np.ndarray, loudspeaker: np.ndarray) -> np.ndarray:
+    """Through a loudspeaker's impulse response, and as loud as before."""
+    played = convolve(samples, loudspeaker)
+    return played * (speech_level(samples) / speech_level(played))
+
+
+def telephone(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Through an 8 kHz line and one of its codecs. Half the lines also lose the lowest few hundred hertz."""
+    narrow = soxr.resample(samples, SAMPLE_RATE, TELEPHONE_RATE, "MQ")
+    if rng.random() < 0.5:
+        narrow = signal.lfilter(*signal.butter(2, rng.uniform(150, 400), "highpass", fs=TELEPHONE_RATE), narrow)
+    full_scale = (np.abs(narrow).max(initial=0) + 1e-9) * decibels(rng.uniform(-3, 18))  # the loudest lines clip
+    codec = str(rng.choice(list(CODEC_SHARES), p=list(CODEC_SHARES.values())))
+    line = io.BytesIO()
+    soundfile.write(line, (narrow / full_scale).clip(-1, 1), TELEPHONE_RATE, codec, format="WAV")
+    line.seek(0)
+    decoded = soundfile.read(line, dtype="float32")[0] * np.float32(full_scale)
+    heard = soxr.resample(decoded, TELEPHONE_RATE, SAMPLE_RATE, "MQ")[: len(samples)]
+    return np.pad(heard, (0, len(samples) - len(heard)))
 
 
 def channel_response(bins: int, spread_db: float, rng: np.random.Generator) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Background sound: recordings, babble, coloured noise and simple music."""
+"""Background sound (recordings, babble, coloured noise, simple music and other talkers), and measured rooms."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +11,7 @@ from kwsdecode.audio.files import find_audio, read_audio
 from kwsdecode.audio.levels import decibels, speech_level
 from kwsdecode.corpora.store import Utterance
 from kwsdecode.simulate.effects import change_speed, random_filter, reverberate
+from kwsdecode.simulate.impulses import DIRECT_SAMPLES, read_impulses
 
 CLIP_SAMPLES = 12 * SAMPLE_RATE
 KIND_SHARES = {"recorded": 0.4, "babble": 0.2, "coloured": 0.2, "music": 0.2}
@@ -20,8 +21,15 @@ class NoiseBank:
     """Clips are made once, since making one costs more than the training step that uses it."""
 
     def __init__(
-        self, folders: Sequence[Path], speech: Sequence[np.ndarray], clips_per_kind: int, seed: list[int]
+        self,
+        folders: Sequence[Path],
+        speech: Sequence[np.ndarray],
+        clips_per_kind: int,
+        seed: list[int],
+        impulses: Sequence[Path] = (),
     ) -> None:
+        self._speech = speech
+        self.rooms, self.loudspeakers = read_impulses(impulses)
         rng = np.random.default_rng(seed)
         recordings = (_without_silence(read_audio(path)) for path in find_audio(folders))
         kinds = {
@@ -35,9 +43,11 @@ class NoiseBank:
         self._shares = shares / shares.sum()
 
     @classmethod
-    def for_simulation(cls, folders: Sequence[Path], utterances: Sequence[Utterance]) -> "NoiseBank":
+    def for_simulation(
+        cls, folders: Sequence[Path], utterances: Sequence[Utterance], impulses: Sequence[Path] = ()
+    ) -> "NoiseBank":
         """With other synthetic clips than any training run draws."""
-        return cls(folders, [u.samples for u in utterances], min(60, 1 + len(utterances) // 30), seed=[0, 0, 1])
+        return cls(folders, [u.samples for u in utterances], min(60, 1 + len(utterances) // 30), [0, 0, 1], impulses)
 
     def draw(self, length: int, rng: np.random.Generator) -> np.ndarray:
         """One or two clips, looped, at a random speed and colour, with an RMS of 1."""
@@ -46,6 +56,17 @@ class NoiseBank:
             noise += self._looped(length, rng) * decibels(rng.uniform(-12, 0))
         noise = random_filter(noise, rng)
         return noise / (noise[::5].std() + np.float32(1e-6))
+
+    def draw_talker(self, length: int, rng: np.random.Generator) -> np.ndarray:
+        """One clear voice that talks throughout, half the time across a room, at a speech level of 1."""
+        talk = _talking(self._speech, length, rng)
+        return reverberate(talk, rng) if rng.random() < 0.5 else talk
+
+    def draw_room(self, rng: np.random.Generator) -> np.ndarray:
+        """A measured room, made a little larger or smaller, and with the talker perhaps nearer."""
+        response = change_speed(self.rooms[rng.integers(len(self.rooms))], rng.uniform(0.85, 1.2))
+        response[DIRECT_SAMPLES:] *= decibels(min(0, rng.uniform(-10, 4)))
+        return response / np.linalg.norm(response)
 
     def _looped(self, length: int, rng: np.random.Generator) -> np.ndarray:
         clips = self._kinds[rng.choice(len(self._kinds), p=self._shares)]
@@ -61,15 +82,20 @@ def _without_silence(samples: np.ndarray) -> np.ndarray:
     return frames[frames.std(axis=1) > 1e-5].ravel()
 
 
+def _talking(speech: Sequence[np.ndarray], length: int, rng: np.random.Generator) -> np.ndarray:
+    """Utterances end to end, from a random point."""
+    turns: list[np.ndarray] = []
+    while sum(map(len, turns)) < length:
+        turn = speech[int(rng.integers(len(speech)))].astype(np.float32)
+        turns.append(turn / speech_level(turn))
+    return np.roll(np.concatenate(turns), rng.integers(length))[:length]
+
+
 def _babble(speech: Sequence[np.ndarray], rng: np.random.Generator) -> np.ndarray:
     """Enough talkers that no word stands out: a model should not learn that one clear voice is silence."""
     mix = np.zeros(CLIP_SAMPLES, np.float32)
     for _ in range(rng.integers(5, 14)):
-        turns: list[np.ndarray] = []
-        while sum(map(len, turns)) < CLIP_SAMPLES:
-            turn = speech[int(rng.integers(len(speech)))].astype(np.float32)
-            turns.append(turn / speech_level(turn))
-        mix += np.roll(np.concatenate(turns), rng.integers(CLIP_SAMPLES))[:CLIP_SAMPLES]
+        mix += _talking(speech, CLIP_SAMPLES, rng)
     return reverberate(mix, rng)
 
 

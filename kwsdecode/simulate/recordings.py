@@ -11,9 +11,11 @@ from kwsdecode.corpora.store import Utterance, cut_words
 from kwsdecode.lang.units import Spelling
 from kwsdecode.simulate import effects
 from kwsdecode.simulate.noise import NoiseBank
+from kwsdecode.simulate.surroundings import SPEECH_RMS, Surroundings, lay_out, surround
 
 SCENE_SECONDS = 20
 PAUSE_SECONDS = (0.4, 1.0)
+LEVEL_DB = (-40, -22)  # of the speech, below full scale
 ALONE_TEMPO = (0.65, 1.0)  # people say a keyword by itself more slowly than they read it
 
 
@@ -45,36 +47,40 @@ class Placed:
     word_seconds: np.ndarray  # [words, 2], from the start of the recording
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    noise: NoiseBank | None = None
-    noise_share: float = 1.0
-    snr_db: tuple[float, float] = (5.0, 15.0)
-    reverb_share: float = 0.0
-    speed: tuple[float, float] = (1.0, 1.0)
-
-
 def simulate(
-    excerpts: Sequence[Excerpt], surroundings: Surroundings, seconds: float, rng: np.random.Generator
+    excerpts: Sequence[Excerpt], bank: NoiseBank, surroundings: Surroundings, seconds: float, rng: np.random.Generator
 ) -> Iterator[tuple[np.ndarray, list[Placed]]]:
     """Yield recordings of about `seconds` that hold every excerpt once, in random order, and where each one lies."""
-    scenes: list[np.ndarray] = []
-    parts: list[np.ndarray] = []
-    placed: list[Placed] = []
-    length = 0
-    for count, index in enumerate(rng.permutation(len(excerpts)), 1):
-        samples, word_seconds = _perform(excerpts[index], surroundings, rng)
-        before, after = (np.zeros(int(rng.uniform(*PAUSE_SECONDS) * SAMPLE_RATE / 2), np.float32) for _ in range(2))
-        placed.append(Placed(excerpts[index], word_seconds + (length + len(before)) / SAMPLE_RATE))
-        parts += [before, samples, after]
-        length += len(before) + len(samples) + len(after)
-        ending = count == len(excerpts) or length >= seconds * SAMPLE_RATE
-        if ending or sum(map(len, parts)) >= SCENE_SECONDS * SAMPLE_RATE:
-            scenes.append(_surround(np.concatenate(parts), surroundings, rng))
-            parts = []
-        if ending:
-            yield np.concatenate(scenes), placed
-            scenes, placed, length = [], [], 0
+    waiting = [excerpts[index] for index in rng.permutation(len(excerpts))][::-1]
+    while waiting:
+        scenes: list[np.ndarray] = []
+        placed: list[Placed] = []
+        elapsed = 0.0
+        while waiting and (not scenes or elapsed < seconds):
+            samples, in_scene = _scene(waiting, surroundings, min(SCENE_SECONDS, seconds), rng)
+            heard = surround(samples, bank, surroundings, rng) * (decibels(rng.uniform(*LEVEL_DB)) / SPEECH_RMS)
+            scenes.append(heard.clip(-1, 1))
+            placed += [Placed(each.excerpt, each.word_seconds + elapsed) for each in in_scene]
+            elapsed += len(samples) / SAMPLE_RATE
+        yield np.concatenate(scenes), placed
+
+
+def _scene(
+    waiting: list[Excerpt], surroundings: Surroundings, seconds: float, rng: np.random.Generator
+) -> tuple[np.ndarray, list[Placed]]:
+    """Take at least one excerpt from the end of `waiting`, and lay them out with pauses."""
+    clips: list[np.ndarray] = []
+    said = []
+    while waiting and sum(map(len, clips)) <= seconds * SAMPLE_RATE:
+        excerpt = waiting.pop()
+        samples, word_seconds = _perform(excerpt, surroundings, rng)
+        clips.append(samples)
+        said.append(Placed(excerpt, word_seconds))
+    pauses = rng.uniform(*PAUSE_SECONDS, len(clips) + 1) * SAMPLE_RATE
+    pauses[[0, -1]] /= 2  # the scenes on either side have the other halves
+    samples, spans = lay_out(clips, pauses.astype(int))
+    starts = spans[:, 0] / SAMPLE_RATE
+    return samples, [Placed(each.excerpt, each.word_seconds + start) for each, start in zip(said, starts, strict=True)]
 
 
 def _perform(excerpt: Excerpt, surroundings: Surroundings, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -82,15 +88,7 @@ def _perform(excerpt: Excerpt, surroundings: Surroundings, rng: np.random.Genera
     assert utterance.word_spans is not None
     cut = cut_words(utterance, excerpt.first, excerpt.end) if excerpt.alone else slice(0, len(utterance.samples))
     speed = rng.uniform(*surroundings.speed)
-    tempo = rng.uniform(*ALONE_TEMPO) if excerpt.alone else 1.0
+    tempo = rng.uniform(*(ALONE_TEMPO if excerpt.alone else surroundings.tempo))
     samples = effects.change_speed(utterance.samples[cut], speed)
-    samples = at_level(effects.change_tempo(samples, tempo) if excerpt.alone else samples, rms=1)
+    samples = at_level(samples if tempo == 1 else effects.change_tempo(samples, tempo), SPEECH_RMS)
     return samples, (utterance.word_spans[excerpt.first : excerpt.end] - cut.start) / (SAMPLE_RATE * speed * tempo)
-
-
-def _surround(speech: np.ndarray, surroundings: Surroundings, rng: np.random.Generator) -> np.ndarray:
-    if rng.random() < surroundings.reverb_share:
-        speech = effects.reverberate(speech, rng)
-    if surroundings.noise and rng.random() < surroundings.noise_share:
-        speech += surroundings.noise.draw(len(speech), rng) * decibels(-rng.uniform(*surroundings.snr_db))
-    return np.clip(speech * decibels(rng.uniform(-40, -22)), -1, 1)

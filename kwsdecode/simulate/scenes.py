@@ -1,7 +1,8 @@
 """Training examples. A scene is a few utterances or phrases with pauses between, in one room, over one noise."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,16 +14,18 @@ from kwsdecode.errors import require
 from kwsdecode.lang.units import Spelling
 from kwsdecode.simulate import effects
 from kwsdecode.simulate.noise import NoiseBank
+from kwsdecode.simulate.surroundings import SPEECH_RMS, Surroundings, lay_out, surround
 
-SPEECH_RMS = 3000  # in int16's range, before the random gain
 PAUSE_SECONDS = (0.08, 0.6)
 EASY_SECONDS = 3
 SHORTEST_PHRASE_SAMPLES = int(0.35 * SAMPLE_RATE)
 
+Label = TypeVar("Label")
+
 
 @dataclass(frozen=True)
-class AugmentSettings:
-    """Each `_share` is the chance that a scene gets that effect; each pair is a range to draw from."""
+class AugmentSettings(Surroundings):
+    """The surroundings of training scenes, and what is then done to their features."""
 
     scene_seconds: float = 8.0
     noise_share: float = 0.85
@@ -35,6 +38,7 @@ class AugmentSettings:
     channel_db: float = 3.5
     masks_per_second: float = 0.5
     phrase_share: float = 0.5  # with alignments, the chance of a few words instead of a long stretch
+    gated_share: float = 0.0  # the pauses are digital silence, as on many calls and round a trimmed clip
 
     def __post_init__(self) -> None:
         for name in ("speed", "tempo"):
@@ -78,53 +82,68 @@ class SceneMaker:
     def make(self, rng: np.random.Generator, easy: bool = False) -> Scene:
         """An easy scene has short utterances and no augmentation."""
         settings = UNAUGMENTED if easy else self._settings
-        hop = round(
-            HOP_SAMPLES * rng.triangular(settings.tempo[0], np.clip(1, *settings.tempo), settings.tempo[1] + 1e-9)
-        )
-        parts: list[np.ndarray] = [_pause(rng)]
-        spellings: list[list[Spelling]] = []
-        while sum(map(len, parts)) < settings.scene_seconds * 100 * hop:
-            samples, words = self._pick_speech(rng, easy)
-            played = effects.change_speed(samples, rng.uniform(*settings.speed))
-            parts += [at_level(played, SPEECH_RMS * decibels(rng.uniform(-3, 3))), _pause(rng)]
-            spellings += words
-        features = fbank(self._surround(np.concatenate(parts), settings, rng), hop)
+        hop = draw_hop(settings, rng)
+        samples, spans, spellings = self.spoken(lambda: self._pick_speech(rng, easy), hop, settings, rng)
+        features = fbank(samples, hop)
         features += effects.channel_response(MEL_BINS, settings.channel_db, rng)
         features += np.float32(rng.uniform(*settings.gain_db) * effects.NATS_PER_DECIBEL)
         np.maximum(features, 0, out=features)  # about the level of int16's rounding noise
         effects.spec_augment(features, settings.masks_per_second, rng)
         centres = np.arange(len(features)) * hop + WINDOW_SAMPLES // 2
-        part = np.searchsorted(np.cumsum([len(part) for part in parts]), centres)
-        return Scene(features, spellings, part)
+        part = np.searchsorted(spans.ravel(), centres)
+        return Scene(features, [word for words in spellings for word in words], part)
+
+    def spoken(
+        self,
+        pick: Callable[[], tuple[np.ndarray, Label]],
+        hop: int,
+        settings: AugmentSettings,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, np.ndarray, list[Label]]:
+        """A scene's samples, and the span and label of each piece of speech that `pick` gave."""
+        clips: list[np.ndarray] = []
+        labels = []
+        pauses = [_pause_samples(rng)]
+        while sum(pauses) + sum(map(len, clips)) < settings.scene_seconds * 100 * hop:
+            samples, label = pick()
+            played = effects.change_speed(samples, rng.uniform(*settings.speed))
+            clips.append(at_level(played, SPEECH_RMS * decibels(rng.uniform(-3, 3))))
+            labels.append(label)
+            pauses.append(_pause_samples(rng))
+        speech, spans = lay_out(clips, pauses)
+        heard = self._surround(speech, settings, rng)
+        if settings.gated_share and rng.random() < settings.gated_share:
+            heard = lay_out((heard[start:end] for start, end in spans), pauses)[0]
+        return heard, spans, labels
 
     def _surround(self, speech: np.ndarray, settings: AugmentSettings, rng: np.random.Generator) -> np.ndarray:
         return surround(speech, self._noise, settings, rng)
 
     def _pick_speech(self, rng: np.random.Generator, easy: bool) -> tuple[np.ndarray, list[list[Spelling]]]:
+        utterance, words, cut = self.pick_words(rng, easy)
+        return utterance.samples[cut], utterance.spellings[words]
+
+    def pick_words(self, rng: np.random.Generator, easy: bool = False) -> tuple[Utterance, slice, slice]:
+        """An utterance, some of its words, and their samples."""
         drawn = [self._utterances[n] for n in np.searchsorted(self._cumulative[:-1], rng.random(4 if easy else 1))]
         utterance = min(drawn, key=lambda candidate: abs(candidate.seconds - EASY_SECONDS))
         if utterance.word_spans is None:
-            return utterance.samples, utterance.spellings
+            return utterance, slice(None), slice(None)
         count = int(rng.integers(1, 4) if rng.random() < self._settings.phrase_share else rng.integers(5, 18))
         first = int(rng.integers(1 - count, len(utterance.words)))  # overhanging, so that every word is equally likely
         first, end = max(first, 0), min(first + count, len(utterance.words))
         while True:
-            samples = utterance.samples[cut_words(utterance, first, end)]
-            if len(samples) >= SHORTEST_PHRASE_SAMPLES or end - first == len(utterance.words):
-                return samples, utterance.spellings[first:end]
+            cut = cut_words(utterance, first, end)
+            if len(utterance.samples[cut]) >= SHORTEST_PHRASE_SAMPLES or end - first == len(utterance.words):
+                return utterance, slice(first, end), cut
             first, end = (first, end + 1) if end < len(utterance.words) else (first - 1, end)
 
 
-def surround(speech: np.ndarray, noise: NoiseBank, settings: AugmentSettings, rng: np.random.Generator) -> np.ndarray:
-    """Perhaps a room, and perhaps noise, for speech at SPEECH_RMS."""
-    if rng.random() < settings.reverb_share:
-        speech = effects.reverberate(speech, rng)
-    if rng.random() < settings.noise_share:
-        low, high = settings.snr_db
-        snr = low + (high - low) * rng.beta(1.5, 2.2)  # clean speech is easy, so most of it goes to low ratios
-        speech += noise.draw(len(speech), rng) * (SPEECH_RMS * decibels(-snr))
-    return speech
+def draw_hop(settings: AugmentSettings, rng: np.random.Generator) -> int:
+    """Samples from one feature frame to the next. Another hop changes the tempo at no cost, and keeps the pitch."""
+    slowest, fastest = settings.tempo
+    return round(HOP_SAMPLES * rng.triangular(slowest, np.clip(1, slowest, fastest), fastest + 1e-9))
 
 
-def _pause(rng: np.random.Generator) -> np.ndarray:
-    return np.zeros(int(rng.triangular(PAUSE_SECONDS[0], 0.15, PAUSE_SECONDS[1]) * SAMPLE_RATE), np.float32)
+def _pause_samples(rng: np.random.Generator) -> int:
+    return int(rng.triangular(PAUSE_SECONDS[0], 0.15, PAUSE_SECONDS[1]) * SAMPLE_RATE)

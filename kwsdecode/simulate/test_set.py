@@ -12,8 +12,10 @@ from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.corpora.store import Utterance
 from kwsdecode.errors import InputError
 from kwsdecode.scoring.test_set import AUDIO_FOLDER, INFO_FILE, KEYWORDS_FILE, REFERENCE_FILE
+from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.phrases import all_phrases, as_keyword, find_references, sound_of
-from kwsdecode.simulate.recordings import Excerpt, Surroundings, simulate
+from kwsdecode.simulate.recordings import Excerpt, simulate
+from kwsdecode.simulate.surroundings import Surroundings
 from kwsdecode.storage import write_json, write_jsonl, write_text
 
 RECORDING_SECONDS = 600
@@ -28,6 +30,7 @@ def build_test_set(
     running: Sequence[Utterance],
     alone: Sequence[Utterance],
     count: int,
+    bank: NoiseBank,
     surroundings: Surroundings,
     name: str,
     directory: Path,
@@ -45,7 +48,7 @@ def build_test_set(
     (directory / AUDIO_FOLDER).mkdir(exist_ok=True)
     references = []
     excerpts = [*map(Excerpt.whole, running), *cuts, *clips]
-    for index, (samples, placed) in enumerate(simulate(excerpts, surroundings, RECORDING_SECONDS, rng)):
+    for index, (samples, placed) in enumerate(simulate(excerpts, bank, surroundings, RECORDING_SECONDS, rng)):
         soundfile.write(directory / AUDIO_FOLDER / f"{index:03d}.wav", samples, SAMPLE_RATE)
         references += find_references(keywords, placed, f"{index:03d}.wav")
     hours = sum(utterance.seconds for utterance in running) / 3600

@@ -12,7 +12,8 @@ from kwsdecode.corpora.store import Utterance, cut_words
 from kwsdecode.recipes.target_speaker.speakers import ENROLLED_CLIPS, Speaker
 from kwsdecode.simulate.effects import change_speed
 from kwsdecode.simulate.noise import NoiseBank
-from kwsdecode.simulate.scenes import SPEECH_RMS, AugmentSettings, surround
+from kwsdecode.simulate.scenes import AugmentSettings
+from kwsdecode.simulate.surroundings import SPEECH_RMS, surround
 from kwsdecode.voices.diariser import FRAME_SECONDS, Turn, Word
 
 TURN_WORDS, PAUSE_SECONDS, OVERLAP_SECONDS = (2, 18), (0.0, 1.0), (0.2, 2.0)

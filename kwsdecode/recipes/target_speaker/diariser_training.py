@@ -16,7 +16,7 @@ from kwsdecode.recipes.target_speaker.export import start_from, write_model
 from kwsdecode.recipes.target_speaker.settings import DiariserData, DiariserSettings
 from kwsdecode.recipes.target_speaker.speakers import Cast, enrolment_clips, training_speakers
 from kwsdecode.simulate.noise import NoiseBank
-from kwsdecode.simulate.scenes import surround
+from kwsdecode.simulate.surroundings import surround
 from kwsdecode.train.task import Loss, Task
 from kwsdecode.train.trainer import Trainer
 from kwsdecode.voices.diariser import DIARISER_FILE, POOLED, Word, frame_inputs, word_inputs

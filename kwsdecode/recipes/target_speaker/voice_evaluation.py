@@ -15,7 +15,8 @@ from kwsdecode.recipes.target_speaker.settings import TalkerData
 from kwsdecode.recipes.target_speaker.speakers import ENROLLED_CLIPS, LEAST_SPEAKERS, Speaker, tested_speakers
 from kwsdecode.scoring.ranking import equal_error_rate, roc
 from kwsdecode.simulate.noise import NoiseBank
-from kwsdecode.simulate.scenes import SPEECH_RMS, AugmentSettings, surround
+from kwsdecode.simulate.scenes import AugmentSettings
+from kwsdecode.simulate.surroundings import SPEECH_RMS, surround
 from kwsdecode.voices.embedding import VOICE_FILE, Embedder
 from kwsdecode.voices.voice import MARGIN_SAMPLES
 

@@ -15,7 +15,7 @@ from kwsdecode.recipes.target_speaker.speakers import Cast, stretch_of, training
 from kwsdecode.recipes.target_speaker.voice_evaluation import balanced_threshold
 from kwsdecode.simulate import effects
 from kwsdecode.simulate.noise import NoiseBank
-from kwsdecode.simulate.scenes import SPEECH_RMS, surround
+from kwsdecode.simulate.surroundings import SPEECH_RMS, surround
 from kwsdecode.train.task import Loss, Task
 from kwsdecode.train.trainer import Trainer
 from kwsdecode.voices.embedding import BANDS, STACKED, VOICE_FILE, Embedder, band_energies, voice_features

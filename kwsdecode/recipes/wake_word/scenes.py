@@ -13,7 +13,8 @@ from kwsdecode.recipes.wake_word.data import Item
 from kwsdecode.runtime import SUBSAMPLING
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.rooms import heard_in
-from kwsdecode.simulate.scenes import SPEECH_RMS, AugmentSettings, Scene, SceneMaker
+from kwsdecode.simulate.scenes import AugmentSettings, Scene, SceneMaker
+from kwsdecode.simulate.surroundings import SPEECH_RMS
 
 SHARES = {"keyword": 0.28, "part of a keyword": 0.03, "near miss": 0.22, "word": 0.22, "speech": 0.25}
 SPEECH_SECONDS, PART_SHARES = (0.5, 1.8), (0.35, 0.6)

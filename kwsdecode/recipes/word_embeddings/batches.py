@@ -14,7 +14,8 @@ from kwsdecode.recipes.word_embeddings.corpus import CLIP_SAMPLES, Word, centred
 from kwsdecode.runtime.stream import FRAME_SAMPLES
 from kwsdecode.simulate import effects
 from kwsdecode.simulate.noise import NoiseBank
-from kwsdecode.simulate.scenes import SPEECH_RMS, AugmentSettings, surround
+from kwsdecode.simulate.scenes import AugmentSettings
+from kwsdecode.simulate.surroundings import SPEECH_RMS, surround
 
 SCENE_CLIPS = 8
 JITTER_SAMPLES = 1000

@@ -54,7 +54,7 @@ def adapt(
     rng = np.random.default_rng(0)
     spoken = [_recorded(model, keyword, path) for keyword, paths in recordings.items() for path in paths]
     synthesised = [_synthesised(keyword, rng) for keyword in recordings for _ in range(settings.synthesised)]
-    heard = [utterance for utterance in synthesised if align(model, utterance)[1] >= LEAST_AGREEMENT]
+    heard = [utterance for utterance in synthesised if align(model, utterance).agreement >= LEAST_AGREEMENT]
     if len(heard) < len(synthesised):
         log.info("dropped %d synthesised clips that did not sound like their keyword", len(synthesised) - len(heard))
     if not spoken and not heard:
@@ -99,7 +99,7 @@ def _utterance(name: str, samples: np.ndarray, keyword: Keyword) -> Utterance:
 def _recorded(model: Model, keyword: Keyword, path: Path) -> Utterance:
     utterance = _utterance(str(path), read_audio(path), keyword)
     require(bool(utterance.samples.any()) and utterance.seconds > 0.15, f"{path}: this clip is silent or too short")
-    if align(model, utterance)[1] < LEAST_AGREEMENT:
+    if align(model, utterance).agreement < LEAST_AGREEMENT:
         log.warning("%s: this does not sound much like '%s'; using it all the same", path, keyword.text)
     return utterance
 

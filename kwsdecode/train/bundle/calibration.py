@@ -18,7 +18,8 @@ from kwsdecode.runtime.bundle import Model
 from kwsdecode.settings import from_dict
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.phrases import as_keyword, random_phrase
-from kwsdecode.simulate.recordings import Excerpt, Surroundings, simulate
+from kwsdecode.simulate.recordings import Excerpt, simulate
+from kwsdecode.simulate.surroundings import Surroundings
 from kwsdecode.train.bundle.trials import run_trial
 
 RECORDING_SECONDS = 120
@@ -64,8 +65,8 @@ def gather_scores(model: Model, utterances: Sequence[Utterance], noise: NoiseBan
     decoder = Decoder(model, keywords, from_dict(DecodeSettings, model.decoding))
     excerpts = [*map(Excerpt.whole, utterances), *(random_phrase(utterances, rng) for _ in utterances[::2])]
     columns = []
-    for surroundings in (Surroundings(), Surroundings(noise, snr_db=(5, 20), reverb_share=0.25)):
-        for samples, placed in simulate(excerpts, surroundings, RECORDING_SECONDS, rng):
+    for surroundings in (Surroundings(), Surroundings(noise_share=1, snr_db=(5, 20), reverb_share=0.25)):
+        for samples, placed in simulate(excerpts, noise, surroundings, RECORDING_SECONDS, rng):
             if outcome := run_trial(decoder, keywords, samples, placed):
                 raw, wrong = outcome.raw_scores, ~outcome.is_hit
                 hits = np.where(outcome.hit_of < 0, -np.inf, raw[outcome.hit_of])

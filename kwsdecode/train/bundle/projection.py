@@ -17,7 +17,8 @@ from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.projection import Encoder, principal_components
 from kwsdecode.scoring.matching import match
 from kwsdecode.simulate.noise import NoiseBank
-from kwsdecode.simulate.recordings import Excerpt, Placed, Surroundings, simulate
+from kwsdecode.simulate.recordings import Excerpt, Placed, simulate
+from kwsdecode.simulate.surroundings import Surroundings
 
 SHOTS, KEYWORD_SECONDS, MOST_ALONE = 5, (0.4, 1.2), 4
 RATES = (300, 100, 30, 10, 3, 1, 0.3, 0.1)  # at which the curve is measured, if there are enough false alarms
@@ -47,9 +48,9 @@ def add_encoder(
     settings: EncoderSettings,
 ) -> Model:
     """Each group, such as one of other languages, has an equal share of the background. Keywords are of the first."""
-    rng, surroundings = np.random.default_rng(0), Surroundings(noise, 0.5, (5, 20), reverb_share=0.2)
+    rng, surroundings = np.random.default_rng(0), Surroundings(0.5, (5, 20), reverb_share=0.2)
     seconds = settings.background_minutes * 60 / len(groups)
-    samples = np.concatenate([_background(group, surroundings, seconds, rng) for group in groups])
+    samples = np.concatenate([_background(group, noise, surroundings, seconds, rng) for group in groups])
     outputs = model.outputs(samples).reshape(-1, model.network.outputs)
     mean, components = principal_components(outputs)
     arrays = {"mean": mean, "projection": np.ascontiguousarray(components[:, : settings.dimensions])}
@@ -58,12 +59,12 @@ def add_encoder(
     model = replace(model, encoder=Encoder(arrays))
 
     said = _phrases(held_out)
-    enrolments = _enrolments(model, groups[0], said, settings.keywords, rng)
+    enrolments = _enrolments(model, groups[0], said, noise, settings.keywords, rng)
     if not enrolments:
         log.warning("no held-out phrase is said by %d other speakers, so enrolled keywords get rough thresholds", SHOTS)
         return model
     alone = [excerpt for each in enrolments for excerpt in said[tuple(each.name.split())][:MOST_ALONE]]
-    recordings = list(simulate([*map(Excerpt.whole, held_out), *alone], surroundings, 600, rng))
+    recordings = list(simulate([*map(Excerpt.whole, held_out), *alone], noise, surroundings, 600, rng))
     keyword_hours = len(enrolments) * sum(utterance.seconds for utterance in held_out) / 3600
     arrays |= _curve(_trials(model, enrolments, recordings)[1], keyword_hours)
     with_text = [replace(each, text=each.name) for each in enrolments]
@@ -72,7 +73,7 @@ def add_encoder(
 
 
 def _background(
-    group: Sequence[Utterance], surroundings: Surroundings, seconds: float, rng: np.random.Generator
+    group: Sequence[Utterance], noise: NoiseBank, surroundings: Surroundings, seconds: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Running speech, and as often a word or two said alone."""
     chosen = [group[n] for n in rng.integers(len(group), size=int(seconds))]
@@ -83,7 +84,7 @@ def _background(
         else Excerpt.whole(utterance)
         for n, (utterance, first) in enumerate(zip(chosen, firsts, strict=True))
     ]
-    return next(simulate(excerpts, surroundings, seconds, rng))[0]
+    return next(simulate(excerpts, noise, surroundings, seconds, rng))[0]
 
 
 def _phrases(utterances: Sequence[Utterance]) -> dict[Phrase, list[Excerpt]]:
@@ -100,6 +101,7 @@ def _enrolments(
     model: Model,
     utterances: Sequence[Utterance],
     said: dict[Phrase, list[Excerpt]],
+    noise: NoiseBank,
     count: int,
     rng: np.random.Generator,
 ) -> list[Enrolment]:
@@ -109,7 +111,7 @@ def _enrolments(
     for phrase in (candidates[n] for n in rng.permutation(len(candidates))):
         speakers = list({excerpt.utterance.speaker: excerpt for excerpt in phrases.get(phrase, ())}.values())
         if len(speakers) >= SHOTS and len(enrolments) < count:
-            spoken = simulate(speakers[:SHOTS], Surroundings(), 0, rng)
+            spoken = simulate(speakers[:SHOTS], noise, Surroundings(), 0, rng)
             try:
                 clips = [np.rint(trimmed(model, samples) * INT16_SCALE).astype(np.int16) for samples, _ in spoken]
             except InputError:

@@ -20,7 +20,8 @@ from kwsdecode.runtime.bundle import Model
 from kwsdecode.settings import from_dict
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.phrases import as_keyword, near_miss, random_phrase
-from kwsdecode.simulate.recordings import Excerpt, Surroundings, simulate
+from kwsdecode.simulate.recordings import Excerpt, simulate
+from kwsdecode.simulate.surroundings import Surroundings
 from kwsdecode.train.bundle.trials import run_trial
 
 RECORDING_SECONDS = 240
@@ -74,7 +75,7 @@ def _recordings(
 ) -> Iterator[Examples]:
     rng = np.random.default_rng(0)
     decoding = from_dict(DecodeSettings, model.decoding | {"score": "sum", "sure_llr": None})
-    surroundings = Surroundings(noise, noise_share=0.8, snr_db=(1, 20), reverb_share=0.3, speed=(0.88, 1.14))
+    surroundings = Surroundings(noise_share=0.8, snr_db=(1, 20), reverb_share=0.3, speed=(0.88, 1.14))
     utterance_count = int(np.ceil(0.7 * RECORDING_SECONDS / np.mean([utterance.seconds for utterance in utterances])))
     for _ in range(max(1, round(settings.hours * 3600 / RECORDING_SECONDS))):
         running = [utterances[n] for n in rng.integers(len(utterances), size=utterance_count)]
@@ -85,7 +86,7 @@ def _recordings(
         typed = [as_keyword(p.words, p.spellings) for p in said]
         typed += [near_miss(said[n], utterances, rng) for n in sources]
         keywords = list({keyword.text: keyword for keyword in typed}.values())
-        samples, placed = next(simulate([*map(Excerpt.whole, running), *alone], surroundings, np.inf, rng))
+        samples, placed = next(simulate([*map(Excerpt.whole, running), *alone], noise, surroundings, np.inf, rng))
         if outcome := run_trial(Decoder(model, keywords, decoding), keywords, samples, placed):
             # Weak false alarms are legion and teach little, so few are kept, and weigh more.
             chance = np.where(outcome.is_hit, 1, np.exp((outcome.raw_scores - 3) * 0.5).clip(0.02, 1))
