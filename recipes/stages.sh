@@ -1,5 +1,6 @@
 # Options and numbered stages for recipes. Source this with $root and $usage set.
-stage=0 stop_stage=1000 smoke=false
+LAST_STAGE=1000
+stage=0 stop_stage=$LAST_STAGE smoke=false
 
 [[ ! -x $root/.venv/bin/kwsdecode ]] || command -v kwsdecode >/dev/null || PATH=$root/.venv/bin:$PATH
 # Keep freed memory, because faulting fresh pages in for each batch slows training.
@@ -17,7 +18,8 @@ parse_options() { # "TEXT OPTIONS" "WHOLE-NUMBER OPTIONS" ARGUMENT...
   while (($#)); do
     name=${1#--}
     case $1 in
-      -h | --help) echo "$usage"; exit ;;
+      -h | --help) printf '%s\n\n%s\n' "$usage" "--force replaces what something else made in the --exp folder."; exit ;;
+      --force) export KWSDECODE_FORCE=1; shift; continue ;;
       --smoke) smoke=true; shift; continue ;;
     esac
     [[ $1 == --* && $texts$numbers == *" $name "* ]] || fail "unknown option '$1' (see --help)"
@@ -29,8 +31,27 @@ parse_options() { # "TEXT OPTIONS" "WHOLE-NUMBER OPTIONS" ARGUMENT...
   done
 }
 
-publish() { # FILE: the recipe's last step, so that $exp/results.json is never half written
-  if running; then cp "$1" "$exp/.results.json" && mv "$exp/.results.json" "$exp/results.json"; fi
+# The rule of kwsdecode/outputs.py, for the few files that a recipe writes itself.
+recipe=$(basename "$(cd "$(dirname "$0")" && pwd)")
+receipt_of() { echo "$recipe $(cksum <"$exp/$1")"; }
+
+require_replaceable() { # NAME of a file in $exp
+  [[ -s $exp/$1 && ${KWSDECODE_FORCE-} != 1 ]] || return 0
+  [[ -f $exp/.$1.receipt && $(<"$exp/.$1.receipt") == "$(receipt_of "$1")" ]] ||
+    fail "$exp/$1 exists, and this recipe has no record of making it; choose another --exp, or add --force"
+}
+
+save() { # NAME COMMAND...: what the command prints becomes $exp/NAME, which is never half written
+  running || return 0
+  require_replaceable "$1"
+  mkdir -p "$exp"
+  "${@:2}" >"$exp/.partial-$1"
+  mv "$exp/.partial-$1" "$exp/$1"
+  receipt_of "$1" >"$exp/.$1.receipt"
+}
+
+publish() { # FILE: the recipe's last step
+  save results.json cat "$1"
 }
 
 # For recipes that stand on stages 0 to 4 of recipes/librispeech. Sets $data, $train, $dev and $aligned.
@@ -41,7 +62,7 @@ aligned_english() {
   fi
   [[ -d $data/alignments ]] || fail "$data has no alignments; run recipes/librispeech/run.sh --exp $data --stop-stage 4"
   shopt -s nullglob
-  train=("$data"/features/{corpus,train_only}*-train) dev=("$data"/features/{corpus*-dev,dev_only*})
+  train=("$data"/features/{corpus,train_only}*-train) dev=("$data"/features/{corpus*-dev,dev_only*-train})
   aligned=(--alignments "$data/alignments")
 }
 
@@ -55,6 +76,7 @@ running() { ((current_stage >= stage)); }
 stage() { # NUMBER TITLE
   current_stage=$1
   ((current_stage <= stop_stage)) || exit 0
+  ((current_stage > 0 || stop_stage < LAST_STAGE)) || require_replaceable results.json # before hours of training
   if running; then echo "== stage $1: $2" >&2; fi
 }
 

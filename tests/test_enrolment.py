@@ -134,7 +134,10 @@ def test_a_bad_clip_is_refused_by_name(run, clips, tmp_path, samples, cause):
 
 def test_slips_lose_no_recording(run, clips, tmp_path, enrolled):
     before = clips[0].read_bytes()
-    assert "not a .kw file" in run("enroll", "a", *clips[1:], "-o", clips[0])[2] and clips[0].read_bytes() == before
+    assert (
+        "no record of making it" in run("enroll", "a", *clips[1:], "-o", clips[0])[2]
+        and clips[0].read_bytes() == before
+    )
     assert "give a name" in run("enroll", *clips, "-o", tmp_path / "a.kw")[2]
     assert "not an enrolled keyword" in run("spot", "--enrolled", clips[0], DEMO)[2]
     with pytest.raises(InputError, match="two keywords are called 'b'"):

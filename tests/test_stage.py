@@ -1,7 +1,7 @@
 import pytest
 
 from kwsdecode import InputError
-from kwsdecode.stage import CHECK_ONLY, run_stage
+from kwsdecode.stage import CHECK_ONLY, RECEIPT, run_stage
 from kwsdecode.storage import replacing
 
 
@@ -60,3 +60,43 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         temporary.write_text("half")
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_users_files_stay_in_the_output_through_any_number_of_reruns(stage, tmp_path):
+    stage(1, "a")
+    (tmp_path / "out/notes").write_text("mine")
+    assert [stage(2, "b"), stage(3, "c"), stage(4, "d")] == ["b", "c", "d"]
+    assert (tmp_path / "out/notes").read_text() == "mine"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["input", "out", "out.stale"]
+
+
+@pytest.mark.parametrize("changed", ["out/log", "out.stale/log", "out.stale/notes"])
+def test_what_a_user_edited_or_added_is_never_deleted(stage, tmp_path, changed):
+    stage(1, "a")
+    stage(2, "b")
+    (tmp_path / changed).write_text("mine")
+    for setting in range(3, 7):
+        stage(setting, "c")
+    assert [path.read_text() for path in tmp_path.glob("out*/*")].count("mine") == 1
+    assert len(list(tmp_path.glob("out*"))) == 3
+
+
+def test_a_folder_without_a_receipt_is_reused_and_never_deleted(stage, tmp_path):
+    stage(1, "a")
+    (tmp_path / "out" / RECEIPT).unlink()
+    assert [stage(1, "b"), stage(2, "c"), stage(3, "d"), stage(4, "e")] == ["a", "c", "d", "e"]
+    assert (tmp_path / "out.stale/log").read_text() == "a"
+
+
+def test_a_failed_rerun_leaves_the_finished_output_in_place(stage, tmp_path):
+    stage(1, "a")
+    with pytest.raises(KeyboardInterrupt):
+        stage(2, "b", dies=True)
+    assert stage(1, "c") == "a"
+
+
+def test_an_input_in_the_stale_folder_is_kept(stage, tmp_path):
+    stage(1, "a")
+    stage(2, "b")
+    run_stage(tmp_path / "out", {}, [tmp_path / "out.stale"], lambda directory: None)
+    assert (tmp_path / "out.stale/log").read_text() == "a"

@@ -138,8 +138,8 @@ def test_the_commands(run, files, tmp_path):
         ("enroll me talk.wav -o me.voice", "is made with --voice"),
         ("enroll me silence.wav --voice -o me.voice", "silence.wav: it is silent"),
         ("enhance talk.wav -o out.wav", "give exactly one"),
-        ("enhance talk.wav --voice reader.voice -o ./talk.wav", "is the input"),
-        ("enhance absent.wav --voice reader.voice -o silence.wav", "absent.wav"),
+        ("enhance talk.wav --voice reader.voice -o ./talk.wav", "is an input"),
+        ("enhance absent.wav --voice reader.voice -o silence.wav --force", "absent.wav"),
         ("diarize talk.wav --voice reader.voice --words other.ctm", "no words for the recording 'talk'"),
     ],
 )

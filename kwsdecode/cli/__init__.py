@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from kwsdecode import outputs
+from kwsdecode.cli import options
 from kwsdecode.errors import InputError
 
 COMMAND_MODULES = (
@@ -57,7 +59,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file name or keyword that the terminal lacks must not stop a batch
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        status = args.run(args)
+        with outputs.running(args.command_name, options.input_paths(args), args.force):
+            status = args.run(args)
         sys.stdout.flush()
     except InputError as error:
         sys.exit(f"kwsdecode: {error}")

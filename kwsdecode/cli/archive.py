@@ -12,6 +12,7 @@ from typing import Any
 
 from kwsdecode.cli import detector, options, printing
 from kwsdecode.errors import require
+from kwsdecode.outputs import claim_database, output_file
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,7 @@ def add_commands(commands: Any) -> None:
     add = parser.add_argument
     add("audio", nargs="+", help="folders, files or stream URLs, or - for standard input")
     add("--database", "--db", "-o", type=Path, default=Path("hits.db"), metavar="FILE", help="(default: hits.db)")
+    options.declare_output(parser, "database")
     add("--once", action="store_true", help="stop when all that is there has been heard")
     add("--format", choices=options.LINE_FORMATS, default="table")
     options.add_raw(parser)
@@ -31,6 +33,7 @@ def add_commands(commands: Any) -> None:
     add = parser.add_argument
     add("database", type=Path, help="from `monitor`")
     add("-o", "--output", type=Path, default=Path("report.html"), metavar="FILE.html", help="(default: report.html)")
+    options.declare_output(parser)
     add("-k", "--keyword", action="append", default=[], metavar="TEXT", help="only this keyword; repeatable")
     add("--since", type=_time, default=-math.inf, metavar="TIME", help="such as 2026-03-01 or '2026-03-01 14:00'")
     add("--until", type=_time, default=math.inf, metavar="TIME", help="the first moment to leave out")
@@ -38,6 +41,7 @@ def add_commands(commands: Any) -> None:
     parser = options.add_command(commands, index)
     options.add_audio(parser)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the index to make or add to")
+    options.declare_output(parser)
     options.add_model(parser)
     options.add_jobs(parser)
 
@@ -63,12 +67,14 @@ def _time(text: str) -> float:
 def monitor(args: Namespace) -> int:
     """Follow folders and streams, and record hits with their clips in SQLite. Run it again to resume."""
     from kwsdecode.archive import monitor as monitoring
+    from kwsdecode.archive.hits import SCHEMA
     from kwsdecode.audio.source import Source
     from kwsdecode.formats.output import OUTPUTS
 
     sources = [Source("-", "stdin", raw=options.raw_form(args)) if x == "-" else Source.of(x) for x in args.audio]
     spotter = detector.make_spotter(args)
     output = OUTPUTS[args.format](spotter.names, sources)
+    claim_database(args.database, SCHEMA.application_id, SCHEMA.name)
     options.print_lines_at_once()
     try:
         fine = monitoring.monitor(
@@ -86,17 +92,21 @@ def report(args: Namespace) -> None:
     from kwsdecode.archive.page import write_page
 
     require(args.output.suffix.lower() in (".html", ".htm"), "the page's name must end in .html")
-    count = write_page(args.database, args.output, args.keyword, (args.since, args.until))
+    with output_file(args.output, purpose=[args.database]):
+        count = write_page(args.database, args.output, args.keyword, (args.since, args.until))
     print(f"{args.output}: {count} hits")
 
 
 def index(args: Namespace) -> int:
     """Keep what the network makes of an archive, so that `search` finds any keyword without the audio."""
-    from kwsdecode.archive.index import build_index
+    from kwsdecode.archive.index import SCHEMA, build_index
     from kwsdecode.runtime.bundle import Model
 
+    sources = options.find_sources(args)
+    model = Model.load(args.model)
+    claim_database(args.output, SCHEMA.application_id, SCHEMA.name, options.files_of(sources))
     status = 0
-    for error in build_index(args.output, options.find_sources(args), Model.load(args.model), args.jobs):
+    for error in build_index(args.output, sources, model, args.jobs):
         print(f"kwsdecode: {error}", file=sys.stderr)
         status = 1
     return status

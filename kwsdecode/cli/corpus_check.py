@@ -18,6 +18,7 @@ def add_commands(commands: Any) -> None:
     add = parser.add_argument
     add("corpus", type=Path, help="a folder with a subfolder of clips for each class")
     add("--cut", type=Path, metavar="DIR", help="also write each readable clip's loudest second here")
+    options.declare_output(parser, "cut")
     add("--format", choices=("table", "jsonl"), default="table")
     options.add_jobs(parser)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from kwsdecode.cli import detector, options
 from kwsdecode.errors import require
+from kwsdecode.outputs import check_output_file, output_file
 from kwsdecode.runtime import PRETRAINED, WEIGHTS
 from kwsdecode.stage import run_stage
 
@@ -23,6 +24,7 @@ def add_commands(commands: Any) -> None:
     add("--compare", action="append", default=[], metavar="DIR|NAME=VALUE", help="another model or setting; repeatable")
     add("--format", choices=("table", "json"), default="table")
     add("--plot", type=Path, metavar="FILE.png", help="also draw the parts")
+    options.declare_output(parser, "plot")
 
     parser = options.add_command(commands, onnx)
     add = parser.add_argument
@@ -38,6 +40,8 @@ def profile(args: Namespace) -> None:
     from multiprocessing import get_context
 
     require(args.plot is None or args.plot.suffix in (".png", ".svg", ".pdf"), "--plot draws .png, .svg or .pdf files")
+    if args.plot:
+        check_output_file(args.plot, purpose=[args.audio])
     variants = {str(args.model or "bundled model"): args}
     for other in args.compare:
         is_setting = "=" in other and not Path(other).is_dir()
@@ -50,7 +54,8 @@ def profile(args: Namespace) -> None:
 
     print(json.dumps(profiles, indent=1) if args.format == "json" else format_profiles(profiles).rstrip())
     if args.plot:
-        plot_profiles(profiles, args.plot)
+        with output_file(args.plot, purpose=[args.audio]):
+            plot_profiles(profiles, args.plot)
 
 
 def _profile(args: Namespace) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import math
 import os
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Command = Callable[[argparse.Namespace], int | None]
 
+BUNDLE_SUFFIXES = (".json", ".npz", ".txt", ".gz", ".onnx", ".model")
 LINE_FORMATS = ("table", "jsonl", "csv")
 RAW_SUBTYPES = {"s16le": "PCM_16", "s24le": "PCM_24", "s32le": "PCM_32", "f32le": "FLOAT", "u8": "PCM_U8"}
 RAW_SUBTYPES |= {"mulaw": "ULAW", "alaw": "ALAW"}
@@ -27,12 +28,35 @@ def add_command(commands: Any, run: Command, name: str | None = None) -> argpars
     """The function's name and docstring are the command's."""
     summary = (run.__doc__ or "").splitlines()[0]
     parser = commands.add_parser(name or run.__name__.replace("_", "-"), help=summary, description=run.__doc__)
-    parser.set_defaults(run=run)
+    parser.set_defaults(run=run, command_name=parser.prog.partition(" ")[2], output_argument=None, force=False)
     return parser
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR", help="the folder to make")
+    declare_output(parser)
+
+
+def declare_output(parser: argparse.ArgumentParser, argument: str = "output") -> None:
+    """Say which argument the command writes to, and add --force. Every other path counts as an input."""
+    parser.set_defaults(output_argument=argument)
+    parser.add_argument("--force", action="store_true", help="replace an output that was made by or for something else")
+
+
+def input_paths(args: argparse.Namespace) -> list[Path]:
+    """The files and folders that a command's arguments name, but for its output."""
+    paths = []
+    for name, given in vars(args).items():
+        for value in given if isinstance(given, list) else [given]:
+            if name != args.output_argument and (isinstance(value, Path) or name == "audio"):
+                paths.append(Path(value))
+    if model := getattr(args, "model", None):
+        paths += [path for path in model.glob("*") if path.suffix in BUNDLE_SUFFIXES]
+    return paths
+
+
+def files_of(sources: Iterable["Source"]) -> list[Path]:
+    return [Path(source.location) for source in sources if source.kind == "file"]
 
 
 def add_settings(parser: argparse.ArgumentParser) -> None:

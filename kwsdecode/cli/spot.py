@@ -1,15 +1,17 @@
 """Commands for people who have audio and keywords."""
 
+import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kwsdecode.cli import detector, options, printing
 from kwsdecode.errors import require
+from kwsdecode.outputs import check_output_file, is_forced, output_file
 from kwsdecode.stage import run_stage
 from kwsdecode.storage import read_text
 
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
     from kwsdecode.audio.source import Source
     from kwsdecode.decode.batch import Outcome
     from kwsdecode.decode.spotter import Spotter
+    from kwsdecode.enrolment.enrolment import Enrolment
     from kwsdecode.formats.output import Output
+    from kwsdecode.voices.voice import Voice
 
 
 def add_commands(commands: Any) -> None:
@@ -31,6 +35,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--explain", action="store_true", help="also draw NAME.explain.png for each file, in this folder"
     )
+    options.declare_output(parser, "explain")
 
     parser = options.add_command(commands, enroll)
     parser.add_argument("name", help="what its detections are to be called")
@@ -39,6 +44,7 @@ def add_commands(commands: Any) -> None:
     kind.add_argument("--text", help="its spelling, if the model's language has it: then both are used")
     kind.add_argument("--voice", action="store_true", help="enrol the speaker, from any speech, as FILE.voice")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.kw")
+    options.declare_output(parser)
     options.add_model(parser)
 
     parser = options.add_command(commands, check)
@@ -53,6 +59,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, default=Path("evaluation"), metavar="DIR", help="(default: evaluation)"
     )
+    options.declare_output(parser)
     options.add_rates(parser)
     options.add_pool(parser)
     detector.add_detector(parser)
@@ -78,6 +85,8 @@ def spot(args: Namespace) -> int:
     require(
         not (args.explain and args.only_voices), "--explain draws every speaker's keywords; leave out --only-voices"
     )
+    for source in sources if args.explain else ():
+        check_output_file(_picture(source, sources), purpose=[Path(source.location)])
     output = printing.make_output(args, spotter, sources, args.split_channels)
     return printing.print_outcomes(output, _outcomes(args, spotter, sources, output))
 
@@ -105,11 +114,16 @@ def _outcomes(
 def _explain(spotter: "Spotter", source: "Source", sources: list["Source"]) -> None:
     from kwsdecode.tuning.explain import explain
 
+    picture = _picture(source, sources)
+    with output_file(picture, purpose=[Path(source.location)]):
+        explain(spotter.clone(), source, picture)
+    print(f"drew {picture}", file=sys.stderr)
+
+
+def _picture(source: "Source", sources: list["Source"]) -> Path:
     namesakes = [other for other in sources if other.id == source.id]
     number = f".{namesakes.index(source) + 1}" if len(namesakes) > 1 else ""
-    picture = Path(f"{source.id.replace('/', '_')}{number}.explain.png")
-    explain(spotter.clone(), source, picture)
-    print(f"drew {picture}", file=sys.stderr)
+    return Path(f"{source.id.replace('/', '_')}{number}.explain.png")
 
 
 def enroll(args: Namespace) -> None:
@@ -122,19 +136,32 @@ def enroll(args: Namespace) -> None:
     require(
         not Path(args.name).is_file() or not Path(args.name).suffix, f"give a name before the clips, not {args.name}"
     )
-    suffix, other = (".voice", ".kw") if args.voice else (".kw", ".voice")
+    other = ".kw" if args.voice else ".voice"
     require(args.output.suffix != other, f"a {other} file is made {'without' if args.voice else 'with'} --voice")
-    require(
-        args.output.suffix == suffix or not args.output.exists(), f"{args.output} exists and is not a {suffix} file"
-    )
     clips = find_audio(args.clips)
-    enrolment = (
-        Voice.record(args.name, clips)
-        if args.voice
-        else Enrolment.record(args.name, clips, args.text, Model.load(args.model))
-    )
-    enrolment.save(args.output)
+    with output_file(args.output, purpose=["voice" if args.voice else "keyword", args.name], inputs=clips):
+        enrolment = (
+            Voice.record(args.name, clips)
+            if args.voice
+            else Enrolment.record(args.name, clips, args.text, Model.load(args.model))
+        )
+        if not is_forced():
+            _keep_earlier_recordings(args.output, enrolment)
+        enrolment.save(args.output)
     print(f"{args.output}: '{args.name}', from {len(enrolment.clips)} clips")
+
+
+def _keep_earlier_recordings(path: Path, enrolment: "Enrolment | Voice") -> None:
+    """Copy the file to `PATH.~1~` or the next such name, if it may hold the only copy of a recording."""
+    if not path.exists() or not path.stat().st_size:
+        return
+    earlier = type(enrolment).load(path)
+    if {clip.tobytes() for clip in earlier.clips} <= {clip.tobytes() for clip in enrolment.clips}:
+        return
+    names = (path.with_name(f"{path.name}.~{number}~") for number in count(1))
+    backup = next(name for name in names if not name.exists())
+    shutil.copy2(path, backup)
+    print(f"the earlier recordings are kept in {backup}", file=sys.stderr)
 
 
 def check(args: Namespace) -> None:

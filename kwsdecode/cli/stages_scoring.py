@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kwsdecode.cli import detector, options
+from kwsdecode.outputs import output_file
 from kwsdecode.runtime import PRETRAINED
 from kwsdecode.stage import run_stage
 from kwsdecode.storage import read_text
@@ -36,6 +37,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("audio", type=Path, nargs="+", help="files or folders")
     options.add_model(parser)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.ark")
+    options.declare_output(parser)
 
     parser = options.add_command(commands, decode)
     parser.add_argument("test_set", type=Path, help="from `test-set`")
@@ -104,7 +106,11 @@ def log_likelihoods(args: Namespace) -> None:
     model, paths = Model.load(args.model), find_audio(args.audio)
     keys = {"_".join(path.stem.split()): path for path in paths}
     require(len(keys) == len(paths), "two files have the same name, so they would have the same key in the archive")
-    with replacing(args.output) as temporary, temporary.open("wb") as archive:
+    with (
+        output_file(args.output, purpose=args.audio, inputs=paths),
+        replacing(args.output) as temporary,
+        temporary.open("wb") as archive,
+    ):
         for key, path in keys.items():
             kaldiio.save_ark(archive, {key: model.outputs(checked_samples(read_audio(path)))[:, 0]})
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from kwsdecode.cli import options
 from kwsdecode.errors import InputError, require
+from kwsdecode.outputs import output_file
 from kwsdecode.storage import replacing
 
 OUTPUT_SUFFIXES = (".wav", ".flac")
@@ -18,6 +19,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--voice", type=Path, metavar="FILE.voice", help="the one to keep, from `enroll --voice`")
     parser.add_argument("--front-end", type=Path, metavar="FILE.onnx", help="(default: the bundled SpEx)")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="WAV or FLAC, at 16 kHz")
+    options.declare_output(parser)
     options.add_raw(parser)
 
     parser = options.add_command(commands, diarize)
@@ -30,6 +32,8 @@ def add_commands(commands: Any) -> None:
 
 def enhance(args: Namespace) -> None:
     """Write a recording with one voice alone, or with whatever another front end keeps."""
+    from uuid import uuid4
+
     import soundfile
 
     from kwsdecode.audio import SAMPLE_RATE, lists
@@ -40,14 +44,12 @@ def enhance(args: Namespace) -> None:
     sources = lists.find_sources([args.audio], False, options.raw_form(args))
     require(len(sources) == 1, f"{args.audio} has {len(sources)} recordings; give one")
     require(args.output.suffix.lower() in OUTPUT_SUFFIXES, f"{args.output}: the output must be .wav or .flac")
-    original = Path(sources[0].location)
-    is_original = (
-        args.output.exists() and sources[0].kind == "file" and original.exists() and args.output.samefile(original)
-    )
-    require(not is_original, f"{args.output} is the input; choose another name")
+    files = options.files_of(sources)
+    recording = files[0] if files else uuid4().hex  # a stream is another recording each time
     front_end = FrontEnd(args.front_end, args.voice and Voice.load(args.voice))
     require(front_end.needs_voice or not args.voice, f"{args.front_end} takes no voice")
     with (
+        output_file(args.output, purpose=[recording, args.voice], inputs=files),
         replacing(args.output) as temporary,
         temporary.open("wb") as file,
         soundfile.SoundFile(file, "w", SAMPLE_RATE, 1, "PCM_16", format=args.output.suffix[1:].upper()) as sound,

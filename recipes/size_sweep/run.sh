@@ -32,7 +32,7 @@ pool=(${jobs:+--jobs "$jobs"} ${scheduler:+--scheduler "$scheduler"})
 
 stage 1 "test set"
 run kwsdecode test-set "${dev[@]}" "${aligned[@]}" --lang "$data/lang" \
-  --alone "$data"/features/alone* --keywords "$keywords" -o "$exp/clean"
+  --alone "$data"/features/alone*-train --keywords "$keywords" -o "$exp/clean"
 
 stage 2 "train every point"
 run kwsdecode sweep "$grid" "${train[@]}" "${lang[@]}" "${aligned[@]}" --noise "${noise[@]}" \

@@ -33,7 +33,7 @@ if $smoke; then
 fi
 [[ -n $corpus ]] || fail "give --corpus, or --smoke"
 ((${#methods[@]})) || methods=("$root/conf/commands/tiny_cnn.yaml")
-if running; then mkdir -p "$exp" && kwsdecode data check "$corpus" >"$exp/problems.txt"; fi
+save problems.txt kwsdecode data check "$corpus"
 
 stage 1 "train, quantise, test and plot"
 compare compare-commands "$exp" --corpus "$corpus" ${test_set:+--test-set "$test_set"} --noise "${noise[@]}"
