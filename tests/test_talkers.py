@@ -13,17 +13,16 @@ from kwsdecode.audio.fbank import fbank
 from kwsdecode.corpora.store import Utterance
 from kwsdecode.recipes.compare import read_methods
 from kwsdecode.recipes.target_speaker.conversations import Talker, converse
-from kwsdecode.recipes.target_speaker.detector_loss import DetectorLoss
 from kwsdecode.recipes.target_speaker.diariser_network import DiariserNetwork, power_set_logits
 from kwsdecode.recipes.target_speaker.diariser_training import write_diariser
-from kwsdecode.recipes.target_speaker.export import start_from
 from kwsdecode.recipes.target_speaker.front_end_network import FrontEndNetwork
 from kwsdecode.recipes.target_speaker.front_end_training import si_sdr, write_front_end
 from kwsdecode.recipes.target_speaker.keyword_speech import near_misses, without_keywords
-from kwsdecode.recipes.target_speaker.phonetic import PhoneticLayers, bundled_network
 from kwsdecode.recipes.target_speaker.settings import DiariserSettings, FrontEndSettings, TcnSettings, VoiceSettings
+from kwsdecode.recipes.target_speaker.torch_detector import DetectorLoss, PhoneticLayers, bundled_network
+from kwsdecode.recipes.weights import start_from
 from kwsdecode.runtime.onnx_network import open_session
-from kwsdecode.train.onnx_networks import Memory
+from kwsdecode.train.streaming import Memory
 from kwsdecode.voices.diariser import Word, frame_inputs, likeliest_sets, word_inputs
 from kwsdecode.voices.embedding import Embedder
 
@@ -58,7 +57,7 @@ def test_spex_streams_what_it_computes_in_training_and_can_carry_on(floats, spee
     network, again = FrontEndNetwork(settings, embedder.size).eval(), FrontEndNetwork(settings, embedder.size).eval()
     torch.nn.init.normal_(network.masks.weight)
     write_front_end(network, embedder, (), path := tmp_path / "f.onnx")
-    start_from(again, str(path), tmp_path, "")
+    start_from(again, str(path), tmp_path / "next.onnx")
     for each in (network, again):
         speaker = each.speaker(torch.tensor(embedder.embed(voice.clips)))
         trained = each(torch.tensor(floats).view(-1, 1, 160), speaker, Memory()).samples.flatten()[each.delay :]

@@ -61,7 +61,7 @@ def test_the_domain_classifier_runs_inside_the_exported_layers(speech, method, k
 def test_a_cnn_streams_what_it_computes_in_training(speech):
     torch.manual_seed(0)
     shape = NetworkSettings("cnn", layers=2, width=24, bottleneck=8, lookahead_layers=2, output_width=16)
-    network = WakeCnn(WakeSettings(network=shape), 6, 1).eval()
+    network = WakeCnn(shape, 6, 1).eval()
     torch.nn.init.normal_(network.output.weight)
     exported, samples = network.exported(), speech[: 100 * FRAME_SAMPLES + 240]
     expected = network.layers(torch.from_numpy(fbank(samples)))[2][20:80, 0].detach().numpy()

@@ -4,7 +4,7 @@ All begin with centred convolutions over time and frequency, which look as far a
 settings. `layers` causal layers of the chosen kind follow.
 """
 
-import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,58 +14,44 @@ from kwsdecode.audio import MEL_BINS
 from kwsdecode.runtime import SUBSAMPLING
 from kwsdecode.train.acoustic import AcousticNetwork, normalised
 from kwsdecode.train.settings import NetworkSettings
+from kwsdecode.train.streaming import Memory
 
 HALVINGS = 3  # of the frequency axis, by the first convolutions
-SEGMENT_FRAMES, WARM_UP_FRAMES = 64, 16
 ATTENTION_FRAMES, ATTENTION_HEADS, DEPTHWISE_FRAMES = 12, 4, 5
 
 
-class Memory:
-    """What layers keep of the past. A stream has it in one flat vector; in training the sequence wraps round."""
+class NormedConvolution(nn.Module):
+    """A 2-D convolution and batch normalisation. The weights are a matrix, which is what Muon takes.
 
-    def __init__(self, state: Tensor | None = None) -> None:
-        self._state, self._read = state, 0
-        self.kept: list[Tensor] = []
+    `options` are those of torch's conv2d.
+    """
 
-    def with_past(self, x: Tensor, frames: int) -> Tensor:
-        if self._state is None:
-            return torch.cat([x[-frames:], x])
-        joined = torch.cat([self._take(self._state, frames, *x.shape[1:]), x])
-        self.kept.append(joined[-frames:].flatten())
-        return joined
+    def __init__(self, inputs: int, outputs: int, size: tuple[int, int], momentum: float, **options: Any) -> None:
+        super().__init__()
+        self.size = size
+        self.options = options
+        fan_in = inputs // options.get("groups", 1) * size[0] * size[1]
+        self.weight = nn.Parameter(torch.randn(outputs, fan_in) / fan_in**0.5)
+        self.norm = nn.BatchNorm2d(outputs, momentum=momentum)
 
-    def delayed(self, x: Tensor, frames: int) -> Tensor:
-        return self.with_past(x, frames)[:-frames] if frames else x
+    def kernel(self) -> Tensor:
+        return self.weight.view(self.weight.shape[0], *self.size, -1).permute(0, 3, 1, 2)
 
-    def recur(self, gru: nn.GRU, x: Tensor) -> Tensor:
-        """Training runs overlapping segments side by side, as one long recurrence would be slow."""
-        if self._state is None:
-            padded = functional.pad(self.with_past(x, WARM_UP_FRAMES), (0, 0, 0, -len(x) % SEGMENT_FRAMES))
-            segments = padded.unfold(0, WARM_UP_FRAMES + SEGMENT_FRAMES, SEGMENT_FRAMES).permute(2, 0, 1)
-            return gru(segments)[0][WARM_UP_FRAMES:].transpose(0, 1).flatten(0, 1)[: len(x)]
-        y, hidden = gru(x[:, None], self._take(self._state, 1, 1, gru.hidden_size))
-        self.kept.append(hidden.flatten())
-        return y[:, 0]
-
-    def _take(self, state: Tensor, *shape: int) -> Tensor:
-        first, self._read = self._read, self._read + math.prod(shape)
-        return state[first : self._read].reshape(shape)
+    def convolve(self, image: Tensor) -> Tensor:
+        return self.norm(functional.conv2d(image, self.kernel(), **self.options))
 
 
-class Convolution(nn.Module):
-    """3 x 3 on [frames, bins, channels]. The weights are a matrix, which is what Muon takes."""
+class StreamingConvolution(NormedConvolution):
+    """3 x 3 on [frames, bins, channels]."""
 
     def __init__(self, inputs: int, outputs: int, stride: int = 1, dilation: int = 1, residual: bool = False) -> None:
-        super().__init__()
-        self.stride, self.dilation, self.residual = stride, dilation, residual
-        self.weight = nn.Parameter(torch.randn(outputs, 9 * inputs) / (9 * inputs) ** 0.5)
-        self.norm = nn.BatchNorm2d(outputs, momentum=0.02)
+        super().__init__(inputs, outputs, (3, 3), 0.02, stride=(1, stride), padding=(0, 1), dilation=(dilation, 1))
+        self.past_frames = 2 * dilation
+        self.residual = residual
 
     def forward(self, x: Tensor, memory: Memory) -> Tensor:
-        image = memory.with_past(x, 2 * self.dilation)[None].permute(0, 3, 1, 2)
-        weight = self.weight.view(self.weight.shape[0], 3, 3, -1).permute(0, 3, 1, 2)
-        y = self.norm(functional.conv2d(image, weight, None, (1, self.stride), (0, 1), (self.dilation, 1)))
-        y = y.relu().permute(0, 2, 3, 1)[0]
+        image = memory.with_past(x, self.past_frames)[None].permute(0, 3, 1, 2)
+        y = self.convolve(image).relu().permute(0, 2, 3, 1)[0]
         return x + y if self.residual else y
 
 
@@ -131,11 +117,10 @@ class ComparisonNetwork(AcousticNetwork):
     def __init__(self, settings: NetworkSettings, num_pdfs: int, heads: int) -> None:
         channels, width, layers = settings.bottleneck, settings.width, range(settings.layers)
         front = settings.lookahead_layers + 1
-        blocks: list[nn.Module] = [
-            Convolution(channels if n else SUBSAMPLING, channels, stride=2 if n < HALVINGS else 1) for n in range(front)
-        ]
+        blocks: list[nn.Module] = [StreamingConvolution(SUBSAMPLING, channels, stride=2)]
+        blocks += [StreamingConvolution(channels, channels, stride=2 if n < HALVINGS else 1) for n in range(1, front)]
         if settings.kind == "cnn":
-            blocks += [Convolution(channels, channels, dilation=1 + n % 2, residual=True) for n in layers]
+            blocks += [StreamingConvolution(channels, channels, dilation=1 + n % 2, residual=True) for n in layers]
         blocks.append(Projection(channels * MEL_BINS >> min(front, HALVINGS), width))
         if settings.kind != "cnn":
             blocks += [Recurrence(width) if settings.kind == "crnn" else ConformerBlock(width) for _ in layers]
@@ -152,6 +137,10 @@ class ComparisonNetwork(AcousticNetwork):
         for block in self.blocks:
             x = block(x, memory)
         return self.output(x)
+
+    def single(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        memory = Memory(state)
+        return self.run_late(features, memory), torch.cat(memory.kept)
 
     @staticmethod
     def image(features: Tensor) -> Tensor:

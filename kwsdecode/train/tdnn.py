@@ -9,6 +9,7 @@ from torch.nn import functional
 from kwsdecode.runtime import SKIP_SCALE, STACKED_BINS
 from kwsdecode.train.acoustic import AcousticNetwork, normalised
 from kwsdecode.train.settings import NetworkSettings
+from kwsdecode.train.streaming import Memory
 
 
 class SplicedLinear(nn.Module):
@@ -30,6 +31,15 @@ class SplicedLinear(nn.Module):
             return sum(parts[1:], parts[0])
         y = self.linear(torch.cat([_shift(x, offset) for offset in self.offsets], 1) if self.offsets != (0,) else x)
         return y if self.norm is None else self.norm(y.relu_())
+
+    def run_late(self, x: Tensor, memory: Memory) -> Tensor:
+        """`forward` for a stream: on [frames, batch, channels], and late by as many frames as it looks ahead."""
+        first, last = min(self.offsets), max(self.offsets)
+        past = memory.with_past(x, last - first) if last > first else x
+        y = self.linear(torch.cat([past[offset - first : offset - last or None] for offset in self.offsets], -1))
+        if self.norm is None:
+            return y
+        return self.norm(y.flatten(0, 1).relu()).view(-1, x.shape[1], self.linear.out_features)
 
 
 def _shift(x: Tensor, offset: int) -> Tensor:

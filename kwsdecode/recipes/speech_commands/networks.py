@@ -1,14 +1,14 @@
 """Classifiers of one second: [clips, frames, bands] of log energies to [clips, classes]."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from kwsdecode.audio import MEL_BINS
 from kwsdecode.audio.mfcc import CEPSTRA, mfcc
+from kwsdecode.train.onnx_networks import NormedConvolution
 
 Features = Literal["spectrogram", "mel", "mfcc"]
 Kind = Literal["cnn", "ds-cnn", "bc-resnet"]
@@ -16,29 +16,26 @@ BANDS = {"spectrogram": 128, "mel": MEL_BINS, "mfcc": CEPSTRA}
 DYNAMIC_RANGE = 11.0  # nats below a clip's loudest energy; anything fainter is mostly the microphone's own
 
 
-class Convolution(nn.Module):
-    """With batch normalisation. The weights are a matrix, which is what Muon takes."""
+class Convolution(NormedConvolution):
+    """Centred, on [clips, channels, frames, bands]."""
 
     def __init__(
-        self,
-        inputs: int,
-        outputs: int,
-        size: tuple[int, int],
-        stride: tuple[int, int] = (1, 1),
-        dilation: int = 1,
-        groups: int = 1,
-        relu: bool = True,
+        self, inputs: int, outputs: int, size: tuple[int, int], dilation: int = 1, relu: bool = True, **options: Any
     ) -> None:
-        super().__init__()
-        self.size, self.stride, self.dilation, self.groups, self.relu = size, stride, (dilation, 1), groups, relu
-        fan_in = inputs // groups * size[0] * size[1]
-        self.weight, self.norm = nn.Parameter(torch.randn(outputs, fan_in) / fan_in**0.5), nn.BatchNorm2d(outputs)
-        self.padding = (size[0] // 2 * dilation, size[1] // 2)
+        padding = (size[0] // 2 * dilation, size[1] // 2)
+        super().__init__(inputs, outputs, size, 0.1, padding=padding, dilation=(dilation, 1), **options)
+        self.activation = nn.ReLU() if relu else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        weight = self.weight.view(len(self.weight), *self.size, -1).permute(0, 3, 1, 2)
-        y = self.norm(functional.conv2d(x, weight, None, self.stride, self.padding, self.dilation, self.groups))
-        return y.relu() if self.relu else y
+        return self.activation(self.convolve(x))
+
+    def folded(self) -> nn.Module:
+        """A plain convolution with the normalisation in its weights, which is what the quantiser takes."""
+        kernel = self.kernel().detach().contiguous()
+        inputs = kernel.shape[1] * self.options.get("groups", 1)
+        plain = nn.Conv2d(inputs, len(kernel), self.size, bias=False, **self.options)
+        plain.weight.data = kernel
+        return nn.Sequential(nn.utils.fuse_conv_bn_eval(plain.eval(), self.norm), self.activation)
 
 
 class Residual(nn.Sequential):
@@ -57,7 +54,7 @@ class BroadcastBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int, dilation: int) -> None:
         super().__init__()
         self.widen = Convolution(inputs, outputs, (1, 1)) if inputs != outputs else None
-        self.bands = Convolution(outputs, outputs, (1, 3), (1, stride), groups=outputs, relu=False)
+        self.bands = Convolution(outputs, outputs, (1, 3), stride=(1, stride), groups=outputs, relu=False)
         self.time = Convolution(outputs, outputs, (3, 1), dilation=dilation, groups=outputs, relu=False)
         self.mix = nn.Sequential(nn.SiLU(), nn.Conv2d(outputs, outputs, 1, bias=False), nn.Dropout2d(0.1))
 
@@ -69,14 +66,12 @@ class BroadcastBlock(nn.Module):
 
 def _tiny_cnn(width: int, bands: int) -> list[nn.Module]:
     """Three convolutions over time and frequency, then separable ones over time alone."""
-    strides, left = (
-        [(2, 2 if bands <= MEL_BINS else 4), (2, 2 if bands > CEPSTRA else 1), (1, 2 if bands <= MEL_BINS else 3)],
-        bands,
-    )
+    strides = [(2, 2 if bands <= MEL_BINS else 4), (2, 2 if bands > CEPSTRA else 1), (1, 2 if bands <= MEL_BINS else 3)]
+    left = bands
     for _, stride in strides:
         left = -(-left // stride)
     sizes = (1, width // 3, width // 2, width // 2)
-    front = [Convolution(a, b, (3, 3), stride) for a, b, stride in zip(sizes, sizes[1:], strides, strict=False)]
+    front = [Convolution(sizes[n], sizes[n + 1], (3, 3), stride=stride) for n, stride in enumerate(strides)]
     later = (
         Residual(Convolution(width, width, (7, 1), groups=width, relu=False), Convolution(width, width, (1, 1)))
         for _ in range(4)
@@ -86,24 +81,22 @@ def _tiny_cnn(width: int, bands: int) -> list[nn.Module]:
 
 def _ds_cnn(width: int, bands: int) -> list[nn.Module]:
     """Zhang et al. (2017)."""
-    separable = ((Convolution(width, width, (3, 3), groups=width), Convolution(width, width, (1, 1))) for _ in range(4))
-    return [Convolution(1, width, (9, 5), (4, max(2, bands // 10))), *(layer for pair in separable for layer in pair)]
+    layers: list[nn.Module] = [Convolution(1, width, (9, 5), stride=(4, max(2, bands // 10)))]
+    for _ in range(4):
+        layers += [Convolution(width, width, (3, 3), groups=width), Convolution(width, width, (1, 1))]
+    return layers
 
 
 def _bc_resnet(width: int, bands: int) -> list[nn.Module]:
     """With plain batch normalisation in place of the paper's sub-spectral one, and half its frame rate."""
     channels = [width * share // 8 for share in (4, 2, 3, 4, 5)]
-    blocks: list[nn.Module] = [Convolution(1, channels[0], (5, 5), (2, max(1, bands // 20)))]
+    blocks: list[nn.Module] = [Convolution(1, channels[0], (5, 5), stride=(2, max(1, bands // 20)))]
     for stage, (count, stride) in enumerate(((2, 1), (2, 2), (4, 2), (4, 1))):
-        blocks += [
-            BroadcastBlock(channels[stage + bool(n)], channels[stage + 1], 1 if n else stride, 2 ** max(0, stage - 1))
-            for n in range(count)
-        ]
-    return [
-        *blocks,
-        Convolution(channels[-1], channels[-1], (5, 5), groups=channels[-1], relu=False),
-        Convolution(channels[-1], width, (1, 1)),
-    ]
+        narrow, wide = channels[stage : stage + 2]
+        dilation = 2 ** max(0, stage - 1)
+        blocks.append(BroadcastBlock(narrow, wide, stride, dilation))
+        blocks += [BroadcastBlock(wide, wide, 1, dilation) for _ in range(count - 1)]
+    return [*blocks, Convolution(wide, wide, (5, 5), groups=wide, relu=False), Convolution(wide, width, (1, 1))]
 
 
 class Classifier(nn.Module):
@@ -113,9 +106,8 @@ class Classifier(nn.Module):
         super().__init__()
         self.features = features
         self.register_buffer("transform", torch.from_numpy(mfcc(np.eye(MEL_BINS, dtype=np.float32)) / 8))
-        self.blocks = nn.Sequential(
-            *{"cnn": _tiny_cnn, "ds-cnn": _ds_cnn, "bc-resnet": _bc_resnet}[kind](width, BANDS[features])
-        )
+        layers = {"cnn": _tiny_cnn, "ds-cnn": _ds_cnn, "bc-resnet": _bc_resnet}[kind]
+        self.blocks = nn.Sequential(*layers(width, BANDS[features]))
         self.output = nn.Linear(width, classes)
 
     def inputs(self, energies: Tensor) -> Tensor:

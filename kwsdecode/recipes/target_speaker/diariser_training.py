@@ -12,9 +12,9 @@ from torch.nn import functional
 from kwsdecode.recipes.target_speaker.conversations import Conversation, Talker, converse, in_sentences
 from kwsdecode.recipes.target_speaker.cosine_baseline import tune_baseline
 from kwsdecode.recipes.target_speaker.diariser_network import DiariserNetwork, power_set_logits
-from kwsdecode.recipes.target_speaker.export import start_from, write_model
 from kwsdecode.recipes.target_speaker.settings import DiariserData, DiariserSettings
 from kwsdecode.recipes.target_speaker.speakers import Cast, enrolment_clips, training_speakers
+from kwsdecode.recipes.weights import start_from, write_model
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.surroundings import surround
 from kwsdecode.train.task import Loss, Task
@@ -92,7 +92,7 @@ def train_diariser(data: DiariserData, settings: DiariserSettings, directory: Pa
         tune_baseline(held_out.speakers, embedder, directory)
         return
     task = DiariserTask([trained, held_out], embedder, noise, settings)
-    start_from(task.diariser, settings.init, directory, DIARISER_FILE)
+    start_from(task.diariser, settings.init, directory / DIARISER_FILE)
     Trainer(task, settings).run(directory)
     write_diariser(task.diariser, embedder, directory / DIARISER_FILE)
 
@@ -105,5 +105,4 @@ def write_diariser(network: DiariserNetwork, embedder: Embedder, path: Path) -> 
         inputs |= {name: torch.tensor(array) for name, array in word_inputs([Word("", 0, 1)] * 5, False).items()}
         outputs += ["word_scores"]
         axes |= {"codes": ["words"], "facts": ["words"], "word_scores": ["words", "voices"]}
-    named = {port: dict(enumerate(names)) for port, names in axes.items()}
-    write_model(network, inputs, outputs, named, path, kind=DIARISER, voice_model=embedder.file.digest)
+    write_model(network, inputs, outputs, axes, path, kind=DIARISER, voice_model=embedder.file.digest)

@@ -12,10 +12,10 @@ from torch.nn import functional
 
 from kwsdecode.recipes.target_speaker.gate import Gate
 from kwsdecode.recipes.target_speaker.layers import Tcn
-from kwsdecode.recipes.target_speaker.phonetic import PhoneticLayers
 from kwsdecode.recipes.target_speaker.settings import FrontEndSettings
+from kwsdecode.recipes.target_speaker.torch_detector import PhoneticLayers
 from kwsdecode.runtime import SUBSAMPLING
-from kwsdecode.train.onnx_networks import Memory
+from kwsdecode.train.streaming import Memory
 
 BASIS_GAIN = 20  # the bases are stored this much larger, so that training moves them slowly
 LEVEL_FRAMES, FLOOR = 64, 1e-6

@@ -10,17 +10,18 @@ from torch.nn import functional
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.errors import require
-from kwsdecode.recipes.target_speaker.detector_loss import DetectorLoss
-from kwsdecode.recipes.target_speaker.export import start_from, write_model
 from kwsdecode.recipes.target_speaker.front_end_network import FrontEndNetwork
 from kwsdecode.recipes.target_speaker.gate import EARLY_FRAMES, keyword_scores, peak_loss
 from kwsdecode.recipes.target_speaker.keyword_speech import examples_of, near_misses, without_keywords
 from kwsdecode.recipes.target_speaker.mixtures import VoiceMixer, WordMixer
 from kwsdecode.recipes.target_speaker.settings import FrontEndData, FrontEndSettings
 from kwsdecode.recipes.target_speaker.speakers import Cast, training_speakers
+from kwsdecode.recipes.target_speaker.torch_detector import DetectorLoss
+from kwsdecode.recipes.weights import start_from, write_model
 from kwsdecode.runtime.bundle import Model
+from kwsdecode.scoring.det import Trials
 from kwsdecode.train import workers
-from kwsdecode.train.onnx_networks import Memory
+from kwsdecode.train.streaming import AMPLE_STATE, Memory
 from kwsdecode.train.task import Loss, Task
 from kwsdecode.train.trainer import Trainer
 from kwsdecode.voices.embedding import VOICE_FILE, Embedder
@@ -121,7 +122,7 @@ def train_front_end(data: FrontEndData, settings: FrontEndSettings, directory: P
     embedder = Embedder(data.voice_model) if settings.keep == "voice" else None
     mixer = VoiceMixer(cast, noise, settings.augment) if embedder else word_mixer(cast, data.keywords)
     task = FrontEndTask(mixer, embedder, len(cast.speakers), len(kept), settings)
-    start_from(task.front_end, settings.init, directory, FRONT_END_FILE)
+    start_from(task.front_end, settings.init, directory / FRONT_END_FILE)
     background = word_mixer(held_out, ()) if kept else None
     Trainer(task, settings).run(directory)
     if task.front_end.gate and background:
@@ -140,20 +141,18 @@ def _gate_thresholds(network: FrontEndNetwork, background: WordMixer, settings: 
         with Task.autocast():
             logits = network.eval()(mixed.view(GATE_BATCH, -1, network.frame).transpose(0, 1), None, Memory()).keywords
         peaks.append(keyword_scores(logits, Memory()).amax(0))
-    ranked = torch.cat(peaks).sort(0, descending=True)[0]
-    return ranked[min(int(settings.gate_rate * settings.gate_hours), len(ranked) - 1)]
+    by_keyword = (Trials("", np.zeros(0), alarms, settings.gate_hours) for alarms in torch.cat(peaks).T.cpu().numpy())
+    return torch.tensor([float(trials.threshold(settings.gate_rate)) for trials in by_keyword])
 
 
 def write_front_end(network: FrontEndNetwork, embedder: Embedder | None, keywords: tuple[str, ...], path: Path) -> None:
-    inputs = {"samples": torch.zeros(8 * network.frame), "state": torch.zeros(1 << 22)}  # more state than it can use
+    inputs = {"samples": torch.zeros(8 * network.frame), "state": torch.zeros(AMPLE_STATE)}
     inputs |= {"voice": torch.zeros(embedder.size)} if embedder else {}
-    with torch.no_grad():
-        inputs["state"] = network.cpu().eval().single(*inputs.values())[1]
     facts = {
         "frame": network.frame,
         "delay": network.delay + (EARLY_FRAMES * network.frame if network.gate else 0),
         "keywords": keywords,
         "voice_model": embedder and embedder.file.digest,
     }
-    axes = {"samples": {0: "length"}, "output": {0: "length"}}
+    axes = {"samples": ["length"], "output": ["length"]}
     write_model(network, inputs, ["output", "next_state"], axes, path, kind=FRONT_END, **facts)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from kwsdecode.train.onnx_networks import Memory
+from kwsdecode.train.streaming import Memory
 
 SMOOTHING_FRAMES, EARLY_FRAMES, LATE_FRAMES = 3, 8, 14  # it opens before a sure frame, and stays open after
 FALSE_ALARM_COST = 2  # against a miss

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kwsdecode.recipes.target_speaker.settings import TcnSettings
-from kwsdecode.train.onnx_networks import Memory
+from kwsdecode.train.streaming import Memory
 
 
 class Dense(nn.Module):

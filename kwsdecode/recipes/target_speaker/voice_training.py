@@ -8,11 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kwsdecode.audio import SAMPLE_RATE
-from kwsdecode.recipes.target_speaker.export import start_from, write_model
 from kwsdecode.recipes.target_speaker.layers import Dense, Tcn
 from kwsdecode.recipes.target_speaker.settings import TalkerData, VoiceSettings
 from kwsdecode.recipes.target_speaker.speakers import Cast, stretch_of, training_speakers
 from kwsdecode.recipes.target_speaker.voice_evaluation import balanced_threshold
+from kwsdecode.recipes.weights import start_from, write_model
 from kwsdecode.simulate import effects
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.surroundings import SPEECH_RMS, surround
@@ -85,18 +85,16 @@ class VoiceTask(Task):
 def train_voice(data: TalkerData, settings: VoiceSettings, directory: Path) -> None:
     torch.manual_seed(settings.seed)
     trained, held_out = training_speakers(data)
-    task = VoiceTask(cast := Cast(trained), cast.noise(data, settings), settings)
-    start_from(task.voice, settings.init, directory, VOICE_FILE)
+    cast = Cast(trained)
+    task = VoiceTask(cast, cast.noise(data, settings), settings)
+    path = directory / VOICE_FILE
+    start_from(task.voice, settings.init, path)
     Trainer(task, settings).run(directory)
 
     def write(threshold: float) -> None:
-        inputs, axes = (
-            {"features": torch.zeros(50, STACKED * BANDS)},
-            {"features": {0: "frames"}, "vectors": {0: "frames"}},
-        )
-        write_model(
-            task.voice, inputs, ["vectors"], axes, directory / VOICE_FILE, kind=VOICE_MODEL, threshold=threshold
-        )
+        inputs = {"features": torch.zeros(50, STACKED * BANDS)}
+        axes = {"features": ["frames"], "vectors": ["frames"]}
+        write_model(task.voice, inputs, ["vectors"], axes, path, kind=VOICE_MODEL, threshold=threshold)
 
-    write(0)
-    write(balanced_threshold(Embedder(directory / VOICE_FILE), held_out))
+    write(0)  # the threshold is set on the network as users will run it
+    write(balanced_threshold(Embedder(path), held_out))

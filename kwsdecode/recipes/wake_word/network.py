@@ -13,8 +13,9 @@ from kwsdecode.runtime.stream import Network
 from kwsdecode.runtime.tdnn import Int8Tdnn
 from kwsdecode.train.acoustic import normalised
 from kwsdecode.train.bundle.export import layers_of, streamed
-from kwsdecode.train.onnx_networks import ComparisonNetwork, Memory
+from kwsdecode.train.onnx_networks import ComparisonNetwork
 from kwsdecode.train.settings import NetworkSettings
+from kwsdecode.train.streaming import Memory
 from kwsdecode.train.tdnn import Block, SplicedLinear, Tdnn
 
 DOMAINS, DOMAIN_WIDTH = 3, 16
@@ -43,12 +44,13 @@ class WakeNetwork(Tdnn):
     """EMB2 joins a frozen domain classifier's embedding to the last convolution's output; EMB1 to the next one's."""
 
     def __init__(self, settings: WakeSettings, num_pdfs: int, heads: int) -> None:
-        super().__init__(shape := settings.network, num_pdfs, heads)
-        self.method, blocks = settings.domain_method, self.blocks
+        shape = settings.network
+        super().__init__(shape, num_pdfs, heads)
+        self.method = settings.domain_method
         if self.method.startswith("emb"):
             self.classifier = domain_classifier(shape).requires_grad_(False)
         if self.method == "emb2":
-            blocks[-1] = Block(SplicedLinear(shape.width + DOMAIN_WIDTH, shape.output_width, (0,), activated=True))
+            self.blocks[-1] = Block(SplicedLinear(shape.width + DOMAIN_WIDTH, shape.output_width, (0,), activated=True))
         if self.method == "emb1":
             self.output = nn.Linear(shape.output_width + DOMAIN_WIDTH, heads * num_pdfs)
         if self.method == "mtl":
@@ -56,15 +58,13 @@ class WakeNetwork(Tdnn):
 
     def layers(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The last convolution's output, the penultimate layer's, and the network's."""
-        x, blocks = normalised(features), self.blocks
-        convolved = blocks[:-1](x)
-        beside = (
-            self.classifier.eval().blocks[: -1 if self.method == "emb2" else None](x)
-            if self.method.startswith("emb")
-            else x
-        )
-        penultimate = blocks[-1](torch.cat([convolved, beside], 1) if self.method == "emb2" else convolved)
-        joined = torch.cat([penultimate, beside], 1) if self.method == "emb1" else penultimate
+        x = normalised(features)
+        convolved = self.blocks[:-1](x)
+        if self.method == "emb2":
+            penultimate = self.blocks[-1](torch.cat([convolved, self.classifier.eval().blocks[:-1](x)], 1))
+        else:
+            penultimate = self.blocks[-1](convolved)
+        joined = torch.cat([penultimate, self.classifier.eval().blocks(x)], 1) if self.method == "emb1" else penultimate
         return convolved, penultimate, self.by_head(self.output(joined))
 
     def constrain(self) -> None:
@@ -75,17 +75,13 @@ class WakeNetwork(Tdnn):
         layers = layers_of(self.cpu().eval())
         if self.method.startswith("emb"):
             beside = layers_of(self.classifier)[: -2 if self.method == "emb2" else -1]
-            layers[: len(beside)] = [
-                _side_by_side(layers[n], other, shares_input=n == 0) for n, other in enumerate(beside)
-            ]
+            for n, other in enumerate(beside):
+                layers[n] = _side_by_side(layers[n], other, shares_input=n == 0)
         return Int8Tdnn([layer.quantised() for layer in layers])
 
 
 class WakeCnn(ComparisonNetwork):
     """Convolutions over frequency too, which need fewer speakers to learn from. It streams through onnxruntime."""
-
-    def __init__(self, settings: WakeSettings, num_pdfs: int, heads: int) -> None:
-        super().__init__(settings.network, num_pdfs, heads)
 
     def layers(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         x, memory = self.image(features), Memory()
@@ -96,11 +92,11 @@ class WakeCnn(ComparisonNetwork):
         return convolved, penultimate, self.by_head(self.output(penultimate))
 
     def exported(self) -> Network:
-        return streamed(self.cpu())
+        return streamed(self)
 
 
 def _side_by_side(first: Layer, second: Layer, shares_input: bool) -> Layer:
-    (_, _, inputs), (_, _, more) = first.weights.shape, second.weights.shape
-    pads: Any = [(0, 0), (0, 0)] if shares_input else [(0, more), (inputs, 0)]
+    """One layer that computes both, so that the runtime needs no second network."""
+    pads: Any = [(0, 0), (0, 0)] if shares_input else [(0, second.weights.shape[2]), (first.weights.shape[2], 0)]
     weights = [np.pad(layer.weights, ((0, 0), (0, 0), pad)) for layer, pad in zip((first, second), pads, strict=True)]
     return replace(first, weights=np.concatenate(weights), floats=np.hstack([first.floats, second.floats]))

@@ -24,7 +24,7 @@ class WakeSettings(Schedule):
     confidence_weight: float = 0.0  # of a loss on each word's confidence, which is what the cnn system is scored by
     teacher_weight: float = 0.0  # of a head that learns the bundled model's phone posteriors, and is then dropped
     word_weight: float = 0.0  # and of one that tells the corpus's other words apart, if they have labels
-    init: str | None = None  # carry on from the method of this file name, all but its output layer
+    init: str | None = None  # carry on from the method of this file name, or from a state.npz
     baseline: str | None = None  # the name of the method to compare with
     augment: AugmentSettings = field(default_factory=AugmentSettings)
 

@@ -2,10 +2,8 @@
 
 import itertools
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -20,11 +18,10 @@ from kwsdecode.recipes.wake_word.scenes import WakeScene, WakeScenes, frame_labe
 from kwsdecode.recipes.wake_word.settings import WakeSettings
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.stream import FRAME_SAMPLES
-from kwsdecode.storage import damage_reported
 from kwsdecode.train.acoustic_task import draw_scenes, make_batch
 from kwsdecode.train.objectives import Objective
 from kwsdecode.train.settings import ObjectiveSettings
-from kwsdecode.train.task import STATE_FILE, Loss, Task, load_some
+from kwsdecode.train.task import Loss, Task
 
 TEACHER_RMS = 0.05
 EVEN_ODDS, ODDS_PER_NAT = -1.5, 2  # a log confidence, and the log odds that each nat above it stands for
@@ -94,8 +91,9 @@ class WakeWordTask(SceneTask):
         super().__init__(scenes, settings)
         self.topology = Topology("chain" if settings.system == "lfmmi" else "ctc", vocabulary.size)
         self._teacher, self._vocabulary, self._words = Teacher(), vocabulary, Vocabulary(words, settings.units, 1)
-        kind, width = WakeNetwork if settings.network.is_tdnn else WakeCnn, settings.network.width
-        self.spotter = kind(settings, self.topology.num_pdfs, self.topology.heads)
+        width = settings.network.width
+        sizes = self.topology.num_pdfs, self.topology.heads
+        self.spotter = WakeNetwork(settings, *sizes) if settings.network.is_tdnn else WakeCnn(settings.network, *sizes)
         self._phone_head, self._word_head = nn.Linear(width, self._teacher.units), nn.Linear(width, self._words.size)
         self.network = nn.ModuleList([self.spotter, self._phone_head, self._word_head])
         self._lfmmi = Objective(ObjectiveSettings(), vocabulary.lm(with_keywords=True))
@@ -105,13 +103,6 @@ class WakeWordTask(SceneTask):
 
     def constrain(self) -> None:
         self.spotter.constrain()
-
-    def start_from(self, trained: Path) -> None:
-        """All but the output layer, which is for other keywords."""
-        about = "a trained method, listed before this one"
-        with damage_reported(trained, about), np.load(trained / STATE_FILE) as arrays:
-            kept = {name: torch.from_numpy(arrays[name]) for name in arrays if not name.startswith("0.output.")}
-        load_some(self.network, kept, trained)
 
     def loss(self, step: int, seconds: float, rng: np.random.Generator) -> Loss:
         settings, scenes = self._settings, self.draw(seconds, rng)

@@ -18,10 +18,12 @@ from kwsdecode.recipes.wake_word.data import Item, read_task
 from kwsdecode.recipes.wake_word.scenes import WakeScenes
 from kwsdecode.recipes.wake_word.settings import WakeData, WakeSettings
 from kwsdecode.recipes.wake_word.tasks import DomainTask, WakeWordTask
+from kwsdecode.recipes.weights import start_from
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.stream import FRAME_SAMPLES
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.rooms import DISTANCES, read_rooms
+from kwsdecode.train.task import STATE_FILE
 from kwsdecode.train.trainer import Trainer
 from kwsdecode.tuning.background import calibrated
 
@@ -82,8 +84,8 @@ def train_wake_word(data: WakeData, settings: WakeSettings, directory: Path) -> 
         settings.augment,
     )
     training = WakeWordTask(scenes, vocabulary, sorted({item.label for item in items if item.label}), settings)
-    if settings.init:
-        training.start_from(directory.with_name(settings.init))
+    # The output layer is left out, as it may be for other keywords.
+    start_from(training.network, settings.init, directory / STATE_FILE, skip=("0.output.",))
     if settings.domain_method.startswith("emb"):
         (folder := directory / "domains").mkdir(exist_ok=True)
         Trainer(

@@ -1,7 +1,5 @@
 """A trained network in the form that the runtime streams."""
 
-import io
-import warnings
 from typing import Any
 
 import numpy as np
@@ -21,7 +19,8 @@ from kwsdecode.runtime.stream import Network
 from kwsdecode.runtime.tdnn import Int8Tdnn
 from kwsdecode.train.acoustic import AcousticNetwork
 from kwsdecode.train.checkpoint import TrainedModel
-from kwsdecode.train.onnx_networks import ComparisonNetwork, Memory
+from kwsdecode.train.onnx_networks import ComparisonNetwork
+from kwsdecode.train.streaming import AMPLE_STATE, to_onnx
 
 TRACED_FRAMES = 16
 
@@ -73,39 +72,24 @@ def _layer(linear: nn.Linear, offsets: tuple[int, ...], norm: Any, skip: bool) -
     return Layer(offsets, norm is not None, skip, weights, floats)
 
 
-class _Streaming(nn.Module):
-    def __init__(self, network: ComparisonNetwork) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, features: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        memory = Memory(state)
-        return self.network.run_late(features, memory), torch.cat(memory.kept)
-
-
-def traced(network: nn.Module, inputs: tuple[Tensor, ...], **options: Any) -> Any:
-    """As an ONNX model, by tracing, which is what can export a GRU of any length."""
-    import onnx
-
-    from kwsdecode.runtime.onnx_graph import OPSET
-
-    with warnings.catch_warnings(action="ignore"), io.BytesIO() as file:
-        torch.onnx.export(network.eval(), inputs, file, opset_version=OPSET, dynamo=False, **options)  # type: ignore[arg-type]
-        return onnx.load_from_string(file.getvalue())
+def bundle_graph(network: Any, inputs: dict[str, Tensor], outputs: int) -> Any:
+    """An ONNX model of `network.single`, with the ports of a bundle's network."""
+    model = to_onnx(network, inputs, OUTPUTS, {INPUTS[0]: ["feature_frames"], OUTPUTS[0]: ["frames"]})
+    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = outputs
+    return model
 
 
 def streamed(network: ComparisonNetwork) -> Network:
     from kwsdecode.runtime.onnx_graph import with_facts
 
-    streaming, features = _Streaming(network).eval(), torch.zeros(TRACED_FRAMES * SUBSAMPLING, MEL_BINS)
-    parameters = sum(parameter.numel() for parameter in network.parameters())
+    inputs = {"features": torch.zeros(TRACED_FRAMES * SUBSAMPLING, MEL_BINS), "state": torch.zeros(AMPLE_STATE)}
+    graph = bundle_graph(network, inputs, network.output.out_features)
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        outputs, state = streaming(features, torch.zeros(1 << 22))  # more state than it can use
-    frames = {INPUTS[0]: {0: "feature_frames"}, OUTPUTS[0]: {0: "frames"}}
-    model = traced(streaming, (features, state), input_names=INPUTS, output_names=OUTPUTS, dynamic_axes=frames)
-    model.graph.output[0].type.tensor_type.shape.dim[1].dim_value = outputs.shape[1]
-    multiply_adds = counter.get_total_flops() // 2 // TRACED_FRAMES
-    late = network.lookahead_frames
+        network.single(**inputs)
     return with_facts(
-        model, lookahead_frames=late, context_frames=None, parameters=parameters, multiply_adds=multiply_adds
+        graph,
+        lookahead_frames=network.lookahead_frames,
+        context_frames=None,
+        parameters=sum(parameter.numel() for parameter in network.parameters()),
+        multiply_adds=counter.get_total_flops() // 2 // TRACED_FRAMES,
     )
