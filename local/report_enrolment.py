@@ -19,9 +19,9 @@ from kwsdecode import Enrolment, InputError, Model, Spotter
 from kwsdecode.audio.files import read_audio, speech_span
 from kwsdecode.decode.dtw import Dtw
 from kwsdecode.recipes.query_by_example.features import mfcc_frames, standardised
+from kwsdecode.recipes.ranking import balanced_f1
 from kwsdecode.runtime.projection import unit_length
 from kwsdecode.scoring.det import Trials, mean_miss_percent
-from kwsdecode.scoring.ranking import balanced_f1
 
 SHOTS, DRAWS = 5, 5
 SLOT_SAMPLES, LEAD_SAMPLES = 24000, 4000  # each one-second clip has a slot in the stream

@@ -56,7 +56,7 @@ def test_word_clips_hold_their_word(run, aligned, model, tmp_path, padding):
     assert run("extract-words", aligned, "--padding", padding, "--set=least_clips=2", "-o", tmp_path / "words")[0] == 0
     header = next(csv.reader((tmp_path / "words/splits/en/en_splits.csv").read_text().splitlines()))
     assert header == ["SET", "LINK", "WORD", "VALID", "SPEAKER", "GENDER"]
-    clips = [clip for clip in read_word_clips(tmp_path / "words") if clip.word == "followed"]
+    clips = [clip for clip in read_word_clips(tmp_path / "words") if clip.label == "followed"]
     assert [clip.path.parent for clip in clips] == [tmp_path / "words/audio/en/clips/followed"] * 2
     for clip in clips:
         samples = soundfile.read(clip.path)[0]

@@ -6,8 +6,8 @@ from sklearn import metrics
 
 from kwsdecode.decode.dtw import WARP_COST, Dtw
 from kwsdecode.enrolment.averaging import average
+from kwsdecode.recipes import ranking
 from kwsdecode.runtime.projection import unit_length
-from kwsdecode.scoring import ranking
 
 
 def best_match(cosines, end):
@@ -57,16 +57,23 @@ def test_averaging_recovers_a_sequence_from_warped_noisy_copies():
     assert list(dict.fromkeys(cosines.argmax(axis=1))) == list(range(8)) and np.median(cosines.max(axis=1)) > 0.92
 
 
-def test_ranking_measures_are_scikit_learns():
+def test_the_equal_error_rate_is_where_the_two_errors_meet():
     rng = np.random.default_rng(0)
     is_true = rng.random(500) < 0.3
     scores = (rng.normal(size=500) + is_true).round(1)
-    assert ranking.area_under_roc(scores, is_true) == pytest.approx(metrics.roc_auc_score(is_true, scores))
-    assert ranking.average_precision(scores, is_true) == pytest.approx(metrics.average_precision_score(is_true, scores))
     false, true, _ = metrics.roc_curve(is_true, scores)
-    assert ranking.equal_error_rate(scores, is_true) == pytest.approx(
+    assert ranking.equal_error_rate(is_true, scores) == pytest.approx(
         false[np.abs(false + true - 1).argmin()], abs=0.02
     )
+
+
+def test_a_match_cannot_begin_in_the_clip_before():
+    template = np.eye(8, dtype=np.float32)
+    dtw = Dtw([template])
+    second_half = np.repeat(template[4:], 2, axis=0)
+    alone = dtw.best_scores(second_half)
+    dtw.best_scores(template[:4])
+    assert dtw.best_scores(second_half) == alone < 0.6
 
 
 def test_a_keywords_threshold_comes_from_the_other_fold():

@@ -13,7 +13,7 @@ from conftest import rows_of
 from kwsdecode import InputError, Spotter
 from kwsdecode.audio.fbank import fbank
 from kwsdecode.corpora import wake_corpora
-from kwsdecode.corpora.clips import TEN_WORDS, LabelledClip
+from kwsdecode.corpora.clips import Clip
 from kwsdecode.decode.search.confidence import confidence
 from kwsdecode.recipes.speech_commands import data as command_data
 from kwsdecode.recipes.speech_commands import export as command_export
@@ -130,41 +130,46 @@ def test_publishers_layouts(tmp_path):
                 [{"utt_id": side, "keyword_id": number, "speaker_id": None}],
             )
         write("mia/test/wav.scp" if part == "test" else f"mia/{part}/SPEECHDATA/{part}.scp", "SV0297_2_00_F0041.wav\n")
+    recordings = ["mobvoi/mobvoi_hotword_dataset/p", "mobvoi/mobvoi_hotword_dataset/n"]
+    recordings += [f"mia/{folder}/SV0297_2_00_F0041" for folder in ("train/SPEECHDATA", "dev/SPEECHDATA", "test/wav")]
+    for name in recordings:
+        write(f"{name}.wav", "")
+        soundfile.write(tmp_path / f"{name}.wav", np.zeros(8000), 16000)
     snips, mobvoi, mia = (wake_corpora.read_wake_corpus(tmp_path / name) for name in ("snips", "mobvoi", "mia"))
-    assert (
-        snips[0] == wake_corpora.Clip(tmp_path / "snips/audio_files/1.wav", "hey snips", "7", "train")
-        and not snips[1].label
-    )
-    assert [(clip.path.name, clip.label) for clip in mobvoi[:2]] == [("p.wav", "nihao wenwen"), ("n.wav", None)]
+    assert snips[0] == Clip(tmp_path / "snips/audio_files/1.wav", "hey snips", "7", "train") and not snips[1].label
+    assert [(clip.path.name, clip.label) for clip in mobvoi[:2]] == [("p.wav", "nihao wenwen"), ("n.wav", "")]
     assert (mia[2].path, mia[2].speaker) == (tmp_path / "mia/test/wav/SV0297_2_00_F0041.wav", "SV0297")
+    (tmp_path / "mia/test/wav.scp").unlink()
+    with pytest.raises(InputError, match="missing or damaged.*wav.scp"):
+        wake_corpora.read_wake_corpus(tmp_path / "mia")
 
 
 def test_domain_labels_as_a_spreadsheet_saves_them(tmp_path):
     (tmp_path / "domains.csv").write_bytes("File;Domain\r\nclips\\a.wav; near\r\n;\r\n".encode("utf-8-sig"))
-    clips = [wake_corpora.Clip(Path(name), label, "s") for name, label in (("x/a.wav", "k"), ("b.wav", None))]
+    clips = [Clip(Path(name), label, "s") for name, label in (("x/a.wav", "k"), ("b.wav", ""))]
     assert [clip.domain for clip in wake_corpora.with_domains(clips, tmp_path / "domains.csv")] == ["near", None]
     with pytest.raises(InputError, match="no domain for c.wav"):
-        wake_corpora.with_domains([wake_corpora.Clip(Path("c.wav"), "k", "s")], tmp_path / "domains.csv")
+        wake_corpora.with_domains([Clip(Path("c.wav"), "k", "s")], tmp_path / "domains.csv")
 
 
 def test_the_split_is_speech_commands_own():
     """Two speakers of the official test set, and one who is not in it."""
     parts = [
-        LabelledClip(Path(f"{speaker}_nohash_0.wav"), "yes").part for speaker in ("022cd682", "03401e93", "004ae714")
+        command_data.published_part(Path(f"{speaker}_nohash_0.wav")) for speaker in ("022cd682", "03401e93", "004ae714")
     ]
     assert parts == ["test", "test", "train"]
 
 
 def test_the_full_corpus_gives_twelve_classes(tmp_path, speech):
-    for word in (*TEN_WORDS, "bed", "cat", "_background_noise_"):
+    for word in (*command_data.TEN_WORDS, "bed", "cat", "_background_noise_"):
         (tmp_path / "corpus" / word).mkdir(parents=True)
         for speaker in range(14):
             soundfile.write(tmp_path / f"corpus/{word}/{speaker}_nohash_0.wav", speech[8000:24000], 16000)
     command_data.write_task(tmp_path / "corpus", None, [], tmp_path)
-    about, parts, _ = command_data.read_task(tmp_path)
+    about, parts = command_data.read_task(tmp_path)
     assert len(about["classes"]) == len(about["tested"]) == 12
-    for part in parts.values():
-        silence, unknown, yes = np.bincount(part.labels)[:3]
+    for part in wake_corpora.PARTS:
+        silence, unknown, yes = np.bincount(parts[part].labels)[:3]
         assert silence > 0 and unknown > 0 and yes > 0
 
 

@@ -1,7 +1,6 @@
 """Find the clips of a corpus that are silent, quiet, clipped or probably mislabelled. It only reads them."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +13,7 @@ from kwsdecode.audio import SAMPLE_RATE, as_floats
 from kwsdecode.audio.files import read_audio, speech_span
 from kwsdecode.audio.readers import decode
 from kwsdecode.audio.source import Source
-from kwsdecode.corpora.clips import SILENCE, UNKNOWN, LabelledClip, loudest_second
+from kwsdecode.corpora.clips import SILENCE, UNKNOWN, Clip, grouped, loudest_stretch
 from kwsdecode.decode.dtw import Dtw
 from kwsdecode.enrolment.averaging import average
 from kwsdecode.enrolment.templates import MARGIN_SAMPLES, frames_of
@@ -34,60 +33,55 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Checked:
-    clip: LabelledClip
+    clip: Clip
     problems: dict[str, str] = field(default_factory=dict)  # each with its evidence
     frames: np.ndarray | None = None
     word: slice | None = None
 
 
-def check_clips(clips: Sequence[LabelledClip], model: Model, jobs: int) -> list[Checked]:
+def check_clips(clips: Sequence[Clip], model: Model, jobs: int) -> list[Checked]:
     checked = list(map_on_threads(partial(_check_sound, model), clips, jobs))
     _check_labels([each for each in checked if each.frames is not None])
     return [each for each in checked if each.problems]
 
 
-def _check_sound(model: Model, clip: LabelledClip) -> Checked:
+def _check_sound(model: Model, clip: Clip) -> Checked:
     try:
         samples = read_audio(Source(str(clip.path), duration=MOST_SECONDS))
-        stored = np.abs(
-            as_floats(next(decode(Source.of(clip.path)), (0, samples))[1])
-        )  # resampling would round its peaks
+        _, first_block = next(decode(Source.of(clip.path)), (0, samples))  # resampling would round its peaks
     except InputError as error:
         return Checked(clip, {"unreadable": str(error).removeprefix(f"{clip.path}: ")})
     if not np.isfinite(samples).all():
         return Checked(clip, {"unreadable": "its samples include NaN or infinity"})
-    checked, frames = (
-        Checked(clip),
-        np.pad(samples, (0, -len(samples) % FRAME_SAMPLES), "edge" if len(samples) else "constant"),
-    )
+    checked = Checked(clip)
+    frames = np.pad(samples, (0, -len(samples) % FRAME_SAMPLES), "edge" if len(samples) else "constant")
     level = 10 * np.log10(frames.reshape(-1, FRAME_SAMPLES).var(axis=1).max(initial=0) + 1e-12)
     if level < QUIET_DB and clip.label != SILENCE:
         checked.problems["silent" if level < SILENT_DB else "quiet"] = f"{level:.0f} dB at its loudest"
+    stored = np.abs(as_floats(first_block))
     flat = stored >= 0.999 * stored.max(initial=0)
     if level >= QUIET_DB and (flat[1:] & flat[:-1]).sum() >= max(FEWEST_CLIPPED, CLIPPED_SHARE * flat.size):
         checked.problems["clipped"] = f"{flat.mean():.1%} of its samples"
     if level >= SILENT_DB and clip.label not in (SILENCE, UNKNOWN):
-        second = samples[loudest_second(samples, 2 * SAMPLE_RATE)]
-        span, padded = speech_span(second, 0), np.pad(second * (0.3 / np.abs(second).max()), MARGIN_SAMPLES)
+        loudest = samples[loudest_stretch(samples, 2 * SAMPLE_RATE)]
+        padded = np.pad(loudest * (0.3 / np.abs(loudest).max()), MARGIN_SAMPLES)
         checked.frames = frames_of(model, padded).astype(np.float16)
-        checked.word = slice(
-            (MARGIN_SAMPLES + span.start) // FRAME_SAMPLES, (MARGIN_SAMPLES + span.stop) // FRAME_SAMPLES + 1
-        )
+        span = speech_span(loudest, 0)
+        first, last = ((MARGIN_SAMPLES + at) // FRAME_SAMPLES for at in (span.start, span.stop))
+        checked.word = slice(first, last + 1)
     return checked
 
 
 def _check_labels(checked: list[Checked]) -> None:
     """Each class gets a template, as if it were enrolled, and each clip should match its own best."""
-    classes = defaultdict(list)
-    for each in checked:
-        classes[each.clip.label].append(each)
+    classes = grouped(checked, lambda each: each.clip.label)
     labels = [label for label, own in classes.items() if len(own) >= FEWEST_EXAMPLES]
     if len(labels) < 2:
         return
     examples = (classes[label][:: -(-len(classes[label]) // EXAMPLES)] for label in labels)
     dtw = Dtw([average([np.asarray(x.frames, np.float32)[x.word] for x in own]) for own in examples])
     for number, label in enumerate(labels):
-        scores = np.array([dtw.feed(np.asarray(each.frames))[0].max(axis=0) for each in classes[label]])
+        scores = np.array([dtw.best_scores(np.asarray(each.frames)) for each in classes[label]])
         if (scores.argmax(axis=1) == number).mean() < LEAST_AGREEMENT:
             log.warning("the clips of '%s' are too unlike each other for their labels to be checked", label)
             continue
@@ -96,11 +90,11 @@ def _check_labels(checked: list[Checked]) -> None:
                 each.problems["mislabelled?"] = f"sounds more like '{labels[own.argmax()]}'"
 
 
-def write_loudest_seconds(clips: Sequence[LabelledClip], source: Path, directory: Path) -> None:
+def write_loudest_seconds(clips: Sequence[Clip], source: Path, directory: Path) -> None:
     """As 16 kHz WAV files, in the same subfolders. A shorter clip is padded."""
     for clip in clips:
         samples, name = read_audio(clip.path), clip.path.relative_to(source)
-        second = samples[loudest_second(samples)] if len(samples) else samples
+        second = samples[loudest_stretch(samples)]
         path = directory / (name if name.suffix == ".wav" else f"{name}.wav")
         path.parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(path, np.pad(second, (0, SAMPLE_RATE - len(second))).clip(-1, 1), SAMPLE_RATE)

@@ -10,11 +10,11 @@ from lhotse.audio import AudioLoadingError, DurationMismatchError
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import speech_span
+from kwsdecode.corpora.store import CLIPS_PER_SHARD, write_shard
 from kwsdecode.errors import InputError
 from kwsdecode.parallel import Pool
-from kwsdecode.storage import read_jsonl, replacing, write_jsonl
+from kwsdecode.storage import read_jsonl
 
-CUTS_PER_SHARD = 1000
 MARGIN_SECONDS = 0.25
 log = logging.getLogger(__name__)
 
@@ -23,8 +23,8 @@ def extract_speech(manifest: Path, directory: Path, pool: Pool) -> None:
     """Shards that a killed run finished are kept."""
     cuts = list(CutSet.from_file(manifest))
     shards = {
-        f"{first // CUTS_PER_SHARD:05d}": cuts[first : first + CUTS_PER_SHARD]
-        for first in range(0, len(cuts), CUTS_PER_SHARD)
+        f"{first // CLIPS_PER_SHARD:05d}": cuts[first : first + CLIPS_PER_SHARD]
+        for first in range(0, len(cuts), CLIPS_PER_SHARD)
     }
     pending = [(name, shard) for name, shard in shards.items() if not (directory / f"{name}.jsonl").exists()]
     list(pool.map(_write_shard, directory, pending))
@@ -36,7 +36,7 @@ def extract_speech(manifest: Path, directory: Path, pool: Pool) -> None:
 
 def _write_shard(directory: Path, shard: tuple[str, list]) -> None:
     name, cuts = shard
-    clips, rows, offset = [np.zeros(0, np.int16)], [], 0
+    clips = []
     for cut in cuts:
         try:
             samples = cut.load_audio()[0]
@@ -50,7 +50,6 @@ def _write_shard(directory: Path, shard: tuple[str, list]) -> None:
         if not 0 < peak < np.inf:
             log.warning("skipped %s: its audio is silent or not finite", cut.id)
             continue
-        clips.append(np.rint(samples * (32767 / peak)).astype(np.int16))
         supervision = cut.supervisions[0]
         speaker = supervision.speaker or cut.id
         place = {
@@ -59,8 +58,5 @@ def _write_shard(directory: Path, shard: tuple[str, list]) -> None:
             "of": cut.recording.duration,
         }
         about = {"id": cut.id, "speaker": speaker, "language": supervision.language, "text": supervision.text}
-        rows.append(about | {"start": offset, "end": offset + len(samples), "place": place})
-        offset += len(samples)
-    with replacing(directory / f"{name}.npy") as temporary:
-        np.save(temporary, np.concatenate(clips))
-    write_jsonl(directory / f"{name}.jsonl", rows)
+        clips.append((about | {"place": place}, np.rint(samples * (32767 / peak)).astype(np.int16)))
+    write_shard(clips, directory / name)

@@ -1,10 +1,10 @@
 """Hold speakers out of training."""
 
-import zlib
 from pathlib import Path
 
 from lhotse import CutSet
 
+from kwsdecode.corpora import parts
 from kwsdecode.corpora.readers import read_corpus
 from kwsdecode.errors import InputError
 
@@ -17,7 +17,7 @@ def prepare_manifests(sources: list[Path], dev_share: float, directory: Path) ->
     if len({name for name, _ in cuts}) < len(cuts):  # different corpora may use the same names
         cuts = {key: cut.with_id(f"{cut.id}-{index}") for index, (key, cut) in enumerate(cuts.items())}
     speakers = {cut.id: cut.supervisions[0].speaker or cut.id for cut in cuts.values()}
-    position = {speaker: zlib.crc32(speaker.encode()) / 2**32 for speaker in speakers.values()}
+    position = {speaker: parts.position(speaker) for speaker in speakers.values()}
     if dev_share and len(position) < 2:
         raise InputError("the corpus has only one speaker, so none can be held out for testing")
     ranked = sorted(position, key=position.__getitem__)

@@ -1,8 +1,13 @@
-"""Utterances from the output of `kwsdecode features`, spelt in a model's units."""
+"""Decoded audio for training, as `kwsdecode features` writes it, and its utterances spelt in a model's units.
+
+A store is a folder of shards. NNNNN.npy has int16 samples end to end, and NNNNN.jsonl has a row for each clip: its
+id, its start and end in those samples, and any other columns, such as a speaker and a text or a label.
+"""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +16,16 @@ import numpy as np
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.errors import InputError, require
 from kwsdecode.lang.units import Spelling, Units
-from kwsdecode.storage import read_jsonl
+from kwsdecode.storage import read_jsonl, replacing, write_jsonl
 
+CLIPS_PER_SHARD = 1000
 ALIGNMENTS_FILE = "alignments.jsonl"
 SPEECH_FOLDER = "speech"  # beside it, when `align` was given corpora
 SHORTEST_UNIT_SECONDS = 0.04  # an output frame, and room for speeding up
 PHRASE_MARGIN_SAMPLES = int(0.12 * SAMPLE_RATE)
 log = logging.getLogger(__name__)
+
+Stored = tuple[dict[str, Any], np.ndarray]  # a row, and its int16 samples
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,22 @@ def cut_words(utterance: Utterance, first: int, end: int) -> slice:
     return slice(start, stop)
 
 
+def write_shard(clips: Sequence[Stored], stem: Path) -> None:
+    """The rows are written last, so a shard that has them is whole."""
+    with replacing(stem.with_suffix(".npy")) as temporary:
+        np.save(temporary, np.concatenate([np.zeros(0, np.int16), *(samples for _, samples in clips)]))
+    edges = np.cumsum([0, *(len(samples) for _, samples in clips)]).tolist()
+    rows = (row | {"start": edges[n], "end": edges[n + 1]} for n, (row, _) in enumerate(clips))
+    write_jsonl(stem.with_suffix(".jsonl"), rows)
+
+
+def write_store(clips: Iterable[Stored], directory: Path) -> None:
+    """Number the clips and write them, holding one shard in memory at a time."""
+    numbered = (({"id": number} | row, samples) for number, (row, samples) in enumerate(clips))
+    for number, shard in enumerate(iter(lambda: list(islice(numbered, CLIPS_PER_SHARD)), [])):
+        write_shard(shard, directory / f"{number:05d}")
+
+
 def shard_indexes(directory: Path) -> list[Path]:
     indexes = sorted(directory.glob("[0-9]*.jsonl"))
     if not indexes:
@@ -60,27 +84,22 @@ def stored_rows(directory: Path) -> Iterator[tuple[str, dict[str, Any], np.ndarr
 
 def load_utterances(directories: Iterable[Path], units: Units, alignments: Sequence[Path] = ()) -> list[Utterance]:
     """With alignments, only the utterances that have one."""
-    spans = (
-        {row["id"]: row for folder in alignments for row in read_jsonl(folder / ALIGNMENTS_FILE)}
-        if alignments
-        else None
-    )
+    aligned = read_alignments(alignments)
     spelt: dict[str, list[Spelling]] = {}
     utterances = []
     for directory in directories:
         skipped = []
         for name, row, audio in stored_rows(directory):
-            words = units.words(row["text"])
-            if spans is not None and name not in spans:
+            if alignments and name not in aligned:
                 continue
-            if spans is not None:
-                words = spans[name]["words"]  # other units may divide the text differently
+            # The aligner's units may have divided the text into other words than these would.
+            words = aligned[name]["words"] if alignments else units.words(row["text"])
             try:
                 spelt.update({word: units.spell(word) for word in words if word not in spelt})
             except InputError as error:
                 skipped.append(f"{row['id']}: {error}")
                 continue
-            word_spans = None if spans is None else _in_samples(spans[name])
+            word_spans = _in_samples(aligned[name]) if alignments else None
             utterance = Utterance(name, row["speaker"], audio, words, [spelt[word] for word in words], word_spans)
             if 0 < sum(len(word[0]) for word in utterance.spellings) * SHORTEST_UNIT_SECONDS <= utterance.seconds:
                 utterances.append(utterance)
@@ -88,16 +107,14 @@ def load_utterances(directories: Iterable[Path], units: Units, alignments: Seque
                 skipped.append(f"{row['id']}: its transcript has no words, or more than fit in its audio")
         if skipped:
             log.warning("%s: skipped %d utterances, such as %s", directory, len(skipped), skipped[0])
-    if not utterances:
-        raise InputError(
-            "no usable utterance: none can be spelt in these units" + (" and is aligned" if alignments else "")
-        )
+    also_aligned = " and is aligned" if alignments else ""
+    require(bool(utterances), f"no usable utterance: none can be spelt in these units{also_aligned}")
     return utterances
 
 
 def any_utterances(directories: Iterable[Path], alignments: Sequence[Path]) -> list[Utterance]:
     """In any language, and so without spellings. Those that have an alignment get its words and their spans."""
-    aligned = {row["id"]: row for folder in alignments for row in read_jsonl(folder / ALIGNMENTS_FILE)}
+    aligned = read_alignments(alignments)
     return [
         Utterance(name, row["speaker"], samples, aligned[name]["words"], [], _in_samples(aligned[name]))
         if name in aligned
@@ -111,6 +128,10 @@ def aligned_utterances(directories: Iterable[Path], alignments: Sequence[Path]) 
     utterances = [u for u in any_utterances(directories, alignments) if u.word_spans is not None]
     require(bool(utterances), "none of this speech is in these alignments")
     return utterances
+
+
+def read_alignments(folders: Sequence[Path]) -> dict[str, dict[str, Any]]:
+    return {row["id"]: row for folder in folders for row in read_jsonl(folder / ALIGNMENTS_FILE)}
 
 
 def _in_samples(alignment: dict[str, Any]) -> np.ndarray:

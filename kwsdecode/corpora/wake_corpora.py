@@ -3,27 +3,23 @@
 import csv
 import io
 import json
-import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from itertools import zip_longest
+from pathlib import Path, PureWindowsPath
+from typing import Any
 
-from kwsdecode.audio.files import audio_files_in
+import lhotse.recipes
+
+from kwsdecode.audio.files import find_audio
+from kwsdecode.corpora.clips import Clip, labelled_clips
+from kwsdecode.corpora.parts import PARTS, divide
 from kwsdecode.errors import InputError, require
 from kwsdecode.storage import damage_reported, read_text
 
-PARTS = ("train", "dev", "test")
-PART_SHARES = {"test": 0.2, "dev": 0.3, "train": 1.0}  # of speakers, cumulative
-MOBVOI_KEYWORDS = {0: "hi xiaowen", 1: "nihao wenwen", -1: None}
-
-
-@dataclass(frozen=True)
-class Clip:
-    path: Path
-    label: str | None  # None for other speech or sounds
-    speaker: str
-    part: str = ""
-    domain: str | None = None
+PART_LIMITS = {"test": 0.2, "dev": 0.3, "train": 1.0}  # shares of the speakers, cumulative
+FEWEST_SPEAKERS = 5  # with fewer, the clips are divided and not the speakers
+LHOTSE_LABELS = {"HiXiaowen": "hi xiaowen", "NihaoWenwen": "nihao wenwen", "你好米雅": "ni hao mi ya", "FREETEXT": ""}
 
 
 def read_wake_corpus(folder: Path) -> list[Clip]:
@@ -33,97 +29,69 @@ def read_wake_corpus(folder: Path) -> list[Clip]:
         if (folder / "train.json").exists():
             return list(_hey_snips(folder))
         if (folder / "mobvoi_hotword_dataset_resources").exists():
-            return list(_mobvoi(folder))
+            return list(_read_by_lhotse(folder, "prepare_mobvoihotwords"))
         if (folder / "train/SPEECHDATA").exists():
-            return list(_hi_mia(folder))
+            return list(_read_by_lhotse(folder, "prepare_himia", dataset_parts="himia"))
         if (folder / "train.csv").exists():
             return list(_listed(folder))
-    return with_parts(
-        [_named(path, path.relative_to(folder).parts[0]) for path in audio_files_in(folder) if path.parent != folder]
-    )
+    return with_parts(labelled_clips(folder))
 
 
-def read_folder(folder: Path, label: str | None) -> list[Clip]:
-    """A clip's speaker is its subfolder, or else its name up to the first underscore."""
-    paths = [folder] if folder.is_file() else audio_files_in(folder)
-    require(bool(paths), f"{folder}: no audio files in this folder")
-    return with_parts(
-        [Clip(p, label, p.parent.name) if folder in p.parent.parents else _named(p, label) for p in paths]
-    )
-
-
-def _named(path: Path, label: str | None, part: str = "") -> Clip:
-    return Clip(path, label, path.stem.partition("_")[0], part)
+def read_folder(folder: Path, label: str) -> list[Clip]:
+    """Clips that all have one label. A clip's speaker is its subfolder, or else its name up to the first underscore."""
+    paths = find_audio([folder])
+    clips = [Clip(p, label, p.parent.name) if folder in p.parent.parents else Clip.named(p, label) for p in paths]
+    return with_parts(clips)
 
 
 def with_parts(clips: Sequence[Clip]) -> list[Clip]:
-    """By speaker; with too few speakers for that, by clip."""
-    keys = (
-        [clip.speaker for clip in clips] if len({clip.speaker for clip in clips}) >= 5 else [c.path.name for c in clips]
-    )
-    parts = split(keys)
+    by_speaker = len({clip.speaker for clip in clips}) >= FEWEST_SPEAKERS
+    keys = [clip.speaker if by_speaker else clip.path.name for clip in clips]
+    parts = divide(keys, PART_LIMITS)
     return [replace(clip, part=parts[key]) for clip, key in zip(clips, keys, strict=True)]
-
-
-def split(keys: Sequence[str]) -> dict[str, str]:
-    ranked = sorted(set(keys), key=lambda key: (zlib.crc32(key.encode()), key))
-    return {
-        key: next(p for p, share in PART_SHARES.items() if (n + 0.5) / len(ranked) < share)
-        for n, key in enumerate(ranked)
-    }
 
 
 def with_domains(clips: Sequence[Clip], table: Path) -> list[Clip]:
     """From a CSV file with the columns `file` and `domain`. A file is known by its name."""
-    rows = csv_rows(table, ("file", "domain"))
-    domains = {Path(row["file"].replace("\\", "/")).name: row["domain"] for row in rows}
-    require(
-        len({(Path(r["file"]).name, r["domain"]) for r in rows}) == len(domains), f"{table}: one name has two domains"
-    )
+    domains: dict[str, str] = {}
+    for row in csv_rows(table, ("file", "domain")):
+        name = PureWindowsPath(row["file"]).name  # which takes both kinds of slash
+        require(domains.setdefault(name, row["domain"]) == row["domain"], f"{table}: {name} has two domains")
     for clip in clips:
         require(bool(domains.get(clip.path.name)) or not clip.label, f"{table} gives no domain for {clip.path.name}")
     return [replace(clip, domain=domains.get(clip.path.name) or None) for clip in clips]
 
 
 def csv_rows(path: Path, columns: Sequence[str]) -> list[dict[str, str]]:
+    """The rows of a CSV file as a spreadsheet saves it, by the lower-case names in its first line."""
     text = read_text(path).strip()
     delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    header, *lines = [
-        [cell.strip() for cell in line] for line in csv.reader(io.StringIO(text), delimiter=delimiter)
-    ] or [[]]
-    if missing := [name for name in columns if name not in map(str.lower, header)]:
-        raise InputError(f"{path}: the first line lacks the column '{missing[0]}'")
-    return [
-        dict(zip(map(str.lower, header), [*line, *[""] * len(header)], strict=False)) for line in lines if any(line)
-    ]
+    lines = ([cell.strip() for cell in line] for line in csv.reader(io.StringIO(text), delimiter=delimiter))
+    header = [name.lower() for name in next(lines, [])]
+    for name in columns:
+        require(name in header, f"{path}: the first line lacks the column '{name}'")
+    return [dict(zip_longest(header, line, fillvalue="")) for line in lines if any(line)]
 
 
 def _listed(folder: Path) -> Iterator[Clip]:
     for part, name in zip(PARTS, ("train", "val", "test"), strict=True):
-        yield from (
-            _named(folder / row["file"], row["class"], part)
-            for row in csv_rows(folder / f"{name}.csv", ("file", "class"))
-        )
+        for row in csv_rows(folder / f"{name}.csv", ("file", "class")):
+            yield Clip.named(folder / row["file"], row["class"], part)
 
 
 def _hey_snips(folder: Path) -> Iterator[Clip]:
     for part in PARTS:
-        for x in json.loads(read_text(folder / f"{part}.json")):
-            yield Clip(
-                folder / x["audio_file_path"], "hey snips" if x["is_hotword"] else None, str(x["worker_id"]), part
-            )
+        for entry in json.loads(read_text(folder / f"{part}.json")):
+            label = "hey snips" if entry["is_hotword"] else ""
+            yield Clip(folder / entry["audio_file_path"], label, str(entry["worker_id"]), part)
 
 
-def _mobvoi(folder: Path) -> Iterator[Clip]:
-    for part, side in ((part, side) for part in PARTS for side in "pn"):
-        for x in json.loads(read_text(folder / f"mobvoi_hotword_dataset_resources/{side}_{part}.json")):
-            path = folder / f"mobvoi_hotword_dataset/{x['utt_id']}.wav"
-            yield Clip(path, MOBVOI_KEYWORDS[x["keyword_id"]], x["speaker_id"] or x["utt_id"], part)
-
-
-def _hi_mia(folder: Path) -> Iterator[Clip]:
-    """Every recording is of the wake word, so the negatives must come from elsewhere."""
-    for part in PARTS:
-        listing = folder / ("test/wav.scp" if part == "test" else f"{part}/SPEECHDATA/{part}.scp")
-        audio = listing.parent / ("wav" if part == "test" else "")
-        yield from (_named(audio / line, "ni hao mi ya", part) for line in read_text(listing).split())
+def _read_by_lhotse(folder: Path, reader: str, **options: Any) -> Iterator[Clip]:
+    try:
+        parts = getattr(lhotse.recipes, reader)(folder, **options)
+    except (AssertionError, RuntimeError) as error:  # how Lhotse reports a missing list, and unreadable audio
+        raise InputError(f"{folder}: part of this corpus is missing or damaged ({error})") from error
+    for part, manifests in parts.items():
+        paths = {recording.id: Path(recording.sources[0].source) for recording in manifests["recordings"]}
+        for said in manifests["supervisions"]:
+            yield Clip(paths[said.recording_id], LHOTSE_LABELS[said.text], said.speaker, part)

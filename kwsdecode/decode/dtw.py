@@ -79,6 +79,11 @@ class Dtw:
         self._frames += len(frames)
         return scores, spans
 
+    def best_scores(self, frames: np.ndarray) -> np.ndarray:
+        """Each template's best match within one clip. It resets the stream, so no match begins in another clip."""
+        self.reset()
+        return self.feed(frames)[0].max(axis=0)
+
 
 @kernel
 def _feed(box: Any, frames: np.ndarray, first: int, scores: np.ndarray, spans: np.ndarray) -> None:

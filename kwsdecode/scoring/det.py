@@ -46,6 +46,11 @@ class Trials:
         return 100 * np.searchsorted(np.sort(self.hits), thresholds, side="right") / len(self.hits)
 
 
+def percent(share: Any) -> float:
+    """A share from 0 to 1 as results.json holds it."""
+    return round(100 * float(share), 2)
+
+
 def pooled(keywords: Sequence[Trials]) -> Trials:
     """All keywords under one threshold, which tests whether their scores are comparable."""
     hits, false_alarms = np.concatenate([k.hits for k in keywords]), np.concatenate([k.false_alarms for k in keywords])
@@ -60,7 +65,7 @@ def at_default_rate(keywords: Sequence[Trials], threshold: float) -> dict[str, f
     """What a user gets from a Spotter's default threshold, as the mean over keywords."""
     missed = np.mean([(k.hits < threshold).mean() for k in keywords])
     rate = np.mean([(k.false_alarms >= threshold).sum() / k.hours for k in keywords])
-    return {"miss, asked for 0.5": round(100 * float(missed), 2), "FA/h, asked for 0.5": round(float(rate), 2)}
+    return {"miss, asked for 0.5": percent(missed), "FA/h, asked for 0.5": round(float(rate), 2)}
 
 
 def measure(keywords: Sequence[Trials], rates: Sequence[float]) -> dict[str, Any]:

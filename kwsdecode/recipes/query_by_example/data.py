@@ -3,23 +3,23 @@
 Each has speakers of its own. An utterance is simulated, by joining a few of one speaker's words.
 """
 
-from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 
 from kwsdecode.audio.files import read_audio, speech_span
 from kwsdecode.audio.levels import at_level
-from kwsdecode.corpora.word_clips import WordClip
+from kwsdecode.corpora.clips import Clip, grouped, word_clips_in
+from kwsdecode.corpora.store import Stored, stored_rows, write_store
 from kwsdecode.errors import require
-from kwsdecode.recipes.word_embeddings.corpus import read_word_folders
 from kwsdecode.runtime.stream import FRAME_SAMPLES
 
 PART_OF_SPEAKER = ("examples", "untranscribed", "test", "untranscribed", "test", "examples", "untranscribed", "test")
 EXAMPLE_TAKES, UTTERANCE_WORDS = 2, 4
 RMS = 0.05
-TASK_FILE = "task.npz"
 
 
 @dataclass(frozen=True)
@@ -36,38 +36,42 @@ class Part:
 
 
 def write_task(corpus: Path, directory: Path) -> None:
-    clips, rng = read_word_folders(corpus, ""), np.random.default_rng(0)
-    keywords, speakers = sorted({clip.word for clip in clips}), sorted({clip.speaker for clip in clips})
-    require(len(speakers) >= 3 and len(keywords) > UTTERANCE_WORDS, f"{corpus}: needs 3 speakers and 5 words, or more")
-    parts: dict[str, list[list[WordClip]]] = defaultdict(list)
-    for number, speaker in enumerate(speakers):
-        own, part = [clip for clip in clips if clip.speaker == speaker], PART_OF_SPEAKER[number % len(PART_OF_SPEAKER)]
+    clips = word_clips_in(corpus)
+    by_speaker = grouped(clips, lambda clip: clip.speaker)
+    is_enough = len(by_speaker) >= 3 and len({clip.label for clip in clips}) > UTTERANCE_WORDS
+    require(is_enough, f"{corpus}: needs 3 speakers and 5 words, or more")
+    write_store(_utterances(by_speaker), directory)
+
+
+def _utterances(by_speaker: dict[str, list[Clip]]) -> Iterator[Stored]:
+    rng = np.random.default_rng(0)
+    for (speaker, clips), part in zip(sorted(by_speaker.items()), cycle(PART_OF_SPEAKER)):
         if part == "examples":
-            parts[part] += [[c] for word in keywords for c in [c for c in own if c.word == word][:EXAMPLE_TAKES]]
+            by_word = grouped(clips, lambda clip: clip.label)
+            utterances = [[clip] for word in sorted(by_word) for clip in by_word[word][:EXAMPLE_TAKES]]
         else:
-            order = rng.permutation(len(own))
-            parts[part] += [
-                [own[n] for n in order[at : at + UTTERANCE_WORDS]] for at in range(0, len(own), UTTERANCE_WORDS)
-            ]
-    arrays: dict = {"keywords": np.array(keywords)}
-    for part, utterances in parts.items():
-        audio = [_joined(words) for words in utterances]
-        arrays[f"{part}.samples"] = np.concatenate(audio)
-        arrays[f"{part}.edges"] = np.cumsum([0, *map(len, audio)]) // FRAME_SAMPLES
-        arrays[f"{part}.speakers"] = np.array([words[0].speaker for words in utterances])
-        arrays[f"{part}.holds"] = np.array([np.isin(keywords, [clip.word for clip in words]) for words in utterances])
-    np.savez(directory / TASK_FILE, **arrays)
+            shuffled = [clips[n] for n in rng.permutation(len(clips))]
+            utterances = [shuffled[at : at + UTTERANCE_WORDS] for at in range(0, len(clips), UTTERANCE_WORDS)]
+        for words in utterances:
+            yield {"part": part, "speaker": speaker, "words": [clip.label for clip in words]}, _joined(words)
 
 
-def _joined(clips: list[WordClip]) -> np.ndarray:
+def _joined(clips: Sequence[Clip]) -> np.ndarray:
     words = (samples[speech_span(samples, 0.03)] for samples in (read_audio(clip.path) for clip in clips))
     joined = np.concatenate([at_level(word, RMS) for word in words])
     return np.rint(np.pad(joined, (0, -len(joined) % FRAME_SAMPLES)).clip(-1, 1) * 32767).astype(np.int16)
 
 
 def read_task(directory: Path) -> tuple[list[str], dict[str, Part]]:
-    with np.load(directory / TASK_FILE) as arrays:
-        fields = "samples", "edges", "speakers", "holds"
-        return arrays["keywords"].tolist(), {
-            p: Part(*(arrays[f"{p}.{f}"] for f in fields)) for p in set(PART_OF_SPEAKER)
-        }
+    stored = list(stored_rows(directory))
+    keywords = sorted({word for _, row, _ in stored for word in row["words"]})
+    parts = {}
+    for name, own in grouped(stored, lambda each: each[1]["part"]).items():
+        _, rows, audio = zip(*own, strict=True)
+        parts[name] = Part(
+            samples=np.concatenate(audio),
+            edges=np.cumsum([0, *map(len, audio)]) // FRAME_SAMPLES,
+            speakers=np.array([row["speaker"] for row in rows]),
+            holds=np.array([np.isin(keywords, row["words"]) for row in rows]),
+        )
+    return keywords, parts

@@ -9,18 +9,19 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from sklearn.metrics import roc_auc_score
 from torch import Tensor, nn
 from torch.nn import functional
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.decode.dtw import Dtw
 from kwsdecode.enrolment.templates import frames_of
+from kwsdecode.recipes import ranking
 from kwsdecode.recipes.query_by_example import features as qbe_features
 from kwsdecode.recipes.query_by_example.data import Part, read_task
 from kwsdecode.runtime import FRAME_SECONDS
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.projection import unit_length
-from kwsdecode.scoring import ranking
 from kwsdecode.scoring.report import result_row, save_figure, write_results
 from kwsdecode.train.settings import Schedule
 from kwsdecode.train.task import Loss, Task
@@ -50,11 +51,9 @@ class QbeData:
 
 def dtw_scores(examples: np.ndarray, listed: Part, frames: np.ndarray, part: Part) -> dict[str, np.ndarray]:
     """DTW-QbyE averages over a keyword's examples, and DTW-KS takes the best."""
-    dtw, best = Dtw(listed.split(unit_length(examples))), []
-    for utterance in part.split(unit_length(frames)):
-        dtw.reset()
-        best.append(dtw.feed(utterance)[0].max(axis=0).clip(min=-1))
-    by_keyword = [np.array(best)[:, own] for own in listed.holds.T]
+    dtw = Dtw(listed.split(unit_length(examples)))
+    best = np.array([dtw.best_scores(utterance) for utterance in part.split(unit_length(frames))]).clip(min=-1)
+    by_keyword = [best[:, own] for own in listed.holds.T]
     means, bests = [own.mean(axis=1) for own in by_keyword], [own.max(axis=1) for own in by_keyword]
     return {"DTW-QbyE": np.transpose(means), "DTW-KS": np.transpose(bests)}
 
@@ -149,10 +148,10 @@ def _trained(task: CnnTask, settings: QbeSettings, directory: Path) -> nn.Module
 
 
 def _figures(scores: np.ndarray, holds: np.ndarray, keywords: list[str], speed: int) -> dict[str, Any]:
-    pairs = list(zip(scores.T, holds.T, strict=True))
-    means = {"AUC": ranking.area_under_roc, "EER": ranking.equal_error_rate}
+    pairs = list(zip(holds.T, scores.T, strict=True))
+    means = {"AUC": roc_auc_score, "EER": ranking.equal_error_rate}
     metrics = {name: round(float(np.mean([measure(*pair) for pair in pairs])), 3) for name, measure in means.items()}
-    rocs = (np.interp(FALSE_POSITIVE_RATES, *ranking.roc(*pair)[:2]).round(3).tolist() for pair in pairs)
+    rocs = (ranking.true_positive_rates(*pair, FALSE_POSITIVE_RATES).round(3).tolist() for pair in pairs)
     return {"metrics": metrics | {"audio s per CPU s": speed}, "roc": dict(zip(keywords, rocs, strict=True))}
 
 

@@ -13,7 +13,7 @@ from torch.nn import functional
 
 from kwsdecode.corpora.clips import SILENCE, UNKNOWN
 from kwsdecode.errors import require
-from kwsdecode.recipes.speech_commands import export as command_export
+from kwsdecode.recipes.speech_commands import export
 from kwsdecode.recipes.speech_commands.data import FRAMES, Part, keyword_of, log_energies, read_task, warped
 from kwsdecode.recipes.speech_commands.networks import BANDS, Classifier, Features, Kind
 from kwsdecode.recipes.vocabulary import Vocabulary
@@ -81,66 +81,65 @@ class CommandTask(Task):
         count, frames, bands = clips.shape
         slopes = np.cos(np.outer(np.arange(1, 4), np.linspace(0, np.pi, bands)))
         clips += self.tensor((rng.normal(0, 0.5, (count, 1, 3)) @ slopes).astype(np.float32))
-        lower = self.tensor(
-            rng.uniform(*self._settings.snr_db, (count, 1, 1)).astype(np.float32) * np.float32(NATS_PER_DECIBEL)
-        )
+        snr_db = rng.uniform(*self._settings.snr_db, (count, 1, 1)).astype(np.float32)
+        lower = self.tensor(snr_db * np.float32(NATS_PER_DECIBEL))
         clips = torch.logaddexp(clips, noise - noise.amax((1, 2), True) + clips.amax((1, 2), True) - lower)
 
         def masks(size: int, most: float) -> Tensor:
             first, place = rng.uniform(0, size, (count, 2, 1)), np.arange(size)
             return self.tensor(((place >= first) & (place < first + rng.uniform(0, most, (count, 2, 1)))).any(axis=1))
 
-        return torch.where(
-            masks(frames, 9)[:, :, None] | masks(bands, bands / 8)[:, None], clips.mean((1, 2), True), clips
-        )
+        is_masked = masks(frames, 9)[:, :, None] | masks(bands, bands / 8)[:, None]
+        return torch.where(is_masked, clips.mean((1, 2), True), clips)
 
 
 def train_and_test(task: Path, settings: CommandSettings, directory: Path) -> dict[str, Any]:
     torch.manual_seed(settings.seed)
-    about, parts, noise = read_task(task)
-    classes, energies = (
-        about["classes"],
-        {name: log_energies(part.samples, settings.features) for name, part in parts.items()},
-    )
-    used = ["train", "validation"] if settings.train_on_validation else ["train"]
-    heard, labels = (
-        np.concatenate([energies[name] for name in used]),
-        np.concatenate([parts[name].labels for name in used]),
-    )
-    training = CommandTask(heard, labels, log_energies(noise, settings.features), len(classes), settings)
+    about, parts = read_task(task)
+    classes = about["classes"]
+    energies = {name: log_energies(part.samples, settings.features) for name, part in parts.items()}
+    used = ["train", "dev"] if settings.train_on_validation else ["train"]
+    examples = np.concatenate([energies[name] for name in used])
+    labels = np.concatenate([parts[name].labels for name in used])
+    training = CommandTask(examples, labels, energies["noise"], len(classes), settings)
     Trainer(training, settings).run(directory)
 
     classifier = training.network.cpu().eval().requires_grad_(False)
-    facts, tested = command_export.costs(classifier, heard[0]), [classes.index(name) for name in about["tested"]]
-    floats = {
-        name: torch.cat(list(map(classifier, torch.from_numpy(energies[name]).split(256)))).numpy()
-        for name in ("validation", "test")
-    }
-    graph = command_export.int8_graph(classifier, heard[:: len(heard) // 300 + 1], directory)
+    tested = [classes.index(name) for name in about["tested"]]
+
+    def float_accuracy(part: str) -> float:
+        logits = torch.cat([classifier(batch) for batch in torch.from_numpy(energies[part]).split(256)])
+        return _accuracy(_confusions(logits.numpy(), parts[part], tested))
+
+    metrics = {"float accuracy %": float_accuracy("test")}
+    if not settings.train_on_validation:
+        metrics["validation %"] = float_accuracy("dev")
+    facts = export.costs(classifier, examples[0])
+    graph = export.int8_graph(classifier, examples[:: len(examples) // 300 + 1], directory)
     session = open_session(graph.SerializeToString())
-    confusions = _confusions(
-        np.concatenate([session.run(None, x)[0] for x in command_export.feeds(energies["test"])]), parts["test"], tested
-    )
+    logits = np.concatenate([session.run(None, inputs)[0] for inputs in export.feeds(energies["test"])])
+    confusions = _confusions(logits, parts["test"], tested)
     metrics = {
         "int8 accuracy %": _accuracy(confusions),
-        "float accuracy %": _accuracy(_confusions(floats["test"], parts["test"], tested)),
-    }
-    if not settings.train_on_validation:
-        metrics["validation %"] = _accuracy(_confusions(floats["validation"], parts["validation"], tested))
-    weights = sum(len(x.raw_data) for x in graph.graph.initializer)
-    metrics |= {"clips": int(confusions.sum()), "parameters": facts["parameters"], "int8 kB": round(weights / 1000)}
-    metrics |= {
+        **metrics,
+        "clips": int(confusions.sum()),
+        "parameters": facts["parameters"],
+        "int8 kB": round(sum(len(x.raw_data) for x in graph.graph.initializer) / 1000),
         "multiply-adds (millions)": round(facts["multiply_adds"] / 1e6, 2),
         "working kB": round(facts["working_bytes"] / 1000),
     }
     if settings.features != "spectrogram":  # a bundle's input is the filterbank
-        command_export.add_to_outputs(graph, BACKGROUND_LOGIT * np.isin(classes, (SILENCE, UNKNOWN)))
-        vocabulary = Vocabulary([keyword_of(name) for name in classes if name not in (SILENCE, UNKNOWN)], 1, 1)
-        model = vocabulary.model("ctc", command_export.as_network(graph, facts), DECODING, 0.7, directory / "lang")
-        least = model.decoding["confidence_weight"] * float(np.log(LEAST_CONFIDENCE))
-        (directory / "model").mkdir(exist_ok=True)
-        replace(model, calibration=model.calibration | {"least_offset": least}).save(directory / "model")
+        _write_bundle(graph, facts, classes, directory)
     return {"metrics": metrics, "classes": about["tested"], "confusions": confusions.tolist()}
+
+
+def _write_bundle(graph: Any, facts: dict[str, int], classes: list[str], directory: Path) -> None:
+    export.add_to_outputs(graph, BACKGROUND_LOGIT * np.isin(classes, (SILENCE, UNKNOWN)))
+    vocabulary = Vocabulary([keyword_of(name) for name in classes if name not in (SILENCE, UNKNOWN)], 1, 1)
+    model = vocabulary.model("ctc", export.as_network(graph, facts), DECODING, 0.7, directory / "lang")
+    offset = model.decoding["confidence_weight"] * float(np.log(LEAST_CONFIDENCE))
+    (directory / "model").mkdir(exist_ok=True)
+    replace(model, calibration=model.calibration | {"least_offset": offset}).save(directory / "model")
 
 
 def _confusions(logits: np.ndarray, part: Part, tested: list[int]) -> np.ndarray:
@@ -158,16 +157,12 @@ def _accuracy(confusions: np.ndarray) -> float:
 
 def write_command_report(task: Path, measured: Mapping[str, Any], command: str, directory: Path) -> None:
     """results.json, table.md, features.png, and confusions.png for the last method."""
+    rows = [result_row(name, f"{len(x['classes'])} classes", x["metrics"], command) for name, x in measured.items()]
+    write_results(rows, directory)
     name, last = list(measured.items())[-1]
-    write_results(
-        [result_row(name, f"{len(own['classes'])} classes", own["metrics"], command) for name, own in measured.items()],
-        directory,
-    )
-    figure, labels, counts = (
-        Figure(figsize=(6.5, 6), layout="constrained"),
-        list(map(keyword_of, last["classes"])),
-        np.array(last["confusions"]),
-    )
+    labels = list(map(keyword_of, last["classes"]))
+    counts = np.array(last["confusions"])
+    figure = Figure(figsize=(6.5, 6), layout="constrained")
     axes = figure.subplots()
     axes.imshow(np.log1p(counts), cmap="Blues")
     for (said, heard), count in np.ndenumerate(counts):

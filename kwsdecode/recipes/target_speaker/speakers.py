@@ -1,6 +1,5 @@
 """Speakers and their recordings, divided so that no test or held-out speaker is trained on."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +9,8 @@ import numpy as np
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.levels import at_level
+from kwsdecode.corpora.clips import grouped
+from kwsdecode.corpora.parts import position
 from kwsdecode.corpora.store import Utterance, any_utterances
 from kwsdecode.errors import require
 from kwsdecode.recipes.target_speaker.settings import TalkerData, TalkerSettings
@@ -78,9 +79,8 @@ def read_speakers(folders: Sequence[Path], alignments: Sequence[Path]) -> list[S
     """Corpora may use the same names, so a speaker belongs to one folder."""
     speakers = []
     for folder in folders:
-        by_name: dict[str, list[Utterance]] = {}
-        for utterance in sorted(any_utterances([folder], alignments), key=lambda utterance: utterance.id):
-            by_name.setdefault(utterance.speaker, []).append(utterance)
+        utterances = sorted(any_utterances([folder], alignments), key=lambda utterance: utterance.id)
+        by_name = grouped(utterances, lambda utterance: utterance.speaker)
         speakers += [Speaker(name, folder.name, own) for name, own in by_name.items()]
     return speakers
 
@@ -90,7 +90,7 @@ def training_speakers(data: TalkerData) -> tuple[list[Speaker], list[Speaker]]:
     tested = {speaker.name for speaker in read_speakers(data.test, ())}
     everyone = map(_with_long_ones_divided, read_speakers(data.speech, data.alignments))
     usable = [s for s in everyone if s.name not in tested and len(s.utterances) >= LEAST_RECORDINGS]
-    usable.sort(key=lambda speaker: zlib.crc32(speaker.name.encode()))
+    usable.sort(key=lambda speaker: position(speaker.name))
     held_out = max(LEAST_SPEAKERS, int(HELD_OUT_SHARE * len(usable)))
     return usable[held_out:], usable[:held_out]
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import roc_curve
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.levels import at_level
+from kwsdecode.corpora.clips import grouped
 from kwsdecode.corpora.store import Utterance
+from kwsdecode.errors import require
+from kwsdecode.recipes.ranking import equal_error_rate
 from kwsdecode.recipes.target_speaker.settings import TalkerData
 from kwsdecode.recipes.target_speaker.speakers import ENROLLED_CLIPS, LEAST_SPEAKERS, Speaker, tested_speakers
-from kwsdecode.scoring.ranking import equal_error_rate, roc
+from kwsdecode.scoring.det import percent
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.scenes import AugmentSettings
 from kwsdecode.simulate.surroundings import SPEECH_RMS, surround
@@ -25,8 +28,6 @@ LEAST_WORD_SECONDS = 0.4  # of a word in running speech that stands for a keywor
 MOST_SHARED_WORDS = 10
 HARSH = AugmentSettings(noise_share=1, snr_db=(10, 10), reverb_share=0.5)
 
-Trial = tuple[np.ndarray, np.ndarray]  # cosines, and whether each is of the right speaker
-
 
 def one_word(utterance: Utterance) -> np.ndarray | None:
     """Its longest word, with the margins that the Spotter would give it."""
@@ -37,38 +38,37 @@ def one_word(utterance: Utterance) -> np.ndarray | None:
     return utterance.samples[max(0, first - MARGIN_SAMPLES) : end + MARGIN_SAMPLES] if is_long else None
 
 
-def trials(embedder: Embedder, speakers: Sequence[Speaker], hear: Callable[[np.ndarray], np.ndarray]) -> Trial:
-    """Each speaker's last words against every voice."""
-    voices = np.array([embedder.embed(u.samples for u in speaker.enrolled) for speaker in speakers])
-    words = [[word for word in map(one_word, s.tested) if word is not None][-MOST_WORDS:] for s in speakers]
-    heard = np.array([embedder.embed([hear(word)]) for own in words for word in own]).reshape(-1, voices.shape[1])
-    owners = np.repeat(range(len(speakers)), list(map(len, words)))
-    return (heard @ voices.T).ravel(), (owners[:, None] == np.arange(len(speakers))).ravel()
-
-
-def _joined(parts: Sequence[Trial]) -> Trial:
-    return np.concatenate([cosines for cosines, _ in parts]), np.concatenate([is_right for _, is_right in parts])
+def trials(
+    embedder: Embedder, groups: Sequence[Sequence[Speaker]], distort: Callable[[np.ndarray], np.ndarray] = np.asarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each speaker's last words against every voice of their group: whether it is their own, and the cosine."""
+    is_own, cosines = [], []
+    for speakers in groups:
+        voices = np.array([embedder.embed(u.samples for u in speaker.enrolled) for speaker in speakers])
+        for number, speaker in enumerate(speakers):
+            for word in [word for word in map(one_word, speaker.tested) if word is not None][-MOST_WORDS:]:
+                is_own.append(np.arange(len(speakers)) == number)
+                cosines.append(voices @ embedder.embed([distort(word)]))
+    require(bool(cosines), "these speakers have no clips of one word, and no aligned words, to test a voice model on")
+    return np.concatenate(is_own), np.concatenate(cosines)
 
 
 def _by_corpus(speakers: Sequence[Speaker]) -> dict[str, list[Speaker]]:
     """Impostors come from the same corpus, or its recording conditions would give them away."""
-    ordered = sorted(speakers, key=lambda speaker: speaker.corpus)
-    corpora = {name: list(own) for name, own in groupby(ordered, lambda speaker: speaker.corpus)}
-    return {name: own for name, own in corpora.items() if len(own) >= LEAST_SPEAKERS}
+    corpora = grouped(speakers, lambda speaker: speaker.corpus)
+    return {name: own for name, own in sorted(corpora.items()) if len(own) >= LEAST_SPEAKERS}
 
 
 def _on_one_word(speakers: Sequence[Speaker]) -> list[list[Speaker]]:
     """For each word that all say often, the speakers with only their recordings of it."""
-    texts = sorted({tuple(u.words) for u in speakers[0].utterances if len(u.words) == 1})
-    groups = (
-        [replace(s, utterances=[u for u in s.utterances if tuple(u.words) == t]) for s in speakers] for t in texts
-    )
+    texts = sorted({u.words[0] for u in speakers[0].utterances if len(u.words) == 1})
+    groups = ([replace(s, utterances=[u for u in s.utterances if u.words == [t]]) for s in speakers] for t in texts)
     return [own for own in groups if all(len(s.utterances) > ENROLLED_CLIPS for s in own)][:MOST_SHARED_WORDS]
 
 
 def balanced_threshold(embedder: Embedder, speakers: Sequence[Speaker]) -> float:
     groups = list(_by_corpus(speakers).values()) or [list(speakers)]
-    accepted, found, thresholds = roc(*_joined([trials(embedder, own, np.asarray) for own in groups]))
+    accepted, found, thresholds = roc_curve(*trials(embedder, groups), drop_intermediate=False)
     return round(float(thresholds[np.argmax(accepted >= 1 - found)]), 3)
 
 
@@ -85,15 +85,13 @@ def evaluate_voice(data: TalkerData, _: Any, trained: Path) -> dict[str, Any]:
         for enrolment, groups in (("other words", [own]), ("the same word", _on_one_word(own))):
             if not groups:
                 continue
-            (cosines, is_right), noisy = (
-                _joined([trials(embedder, g, hear) for g in groups]) for hear in (np.asarray, harshly)
-            )
+            is_right, cosines = trials(embedder, groups)
             tests[f"{corpus}, enrolled on {enrolment}"] = {
                 "speakers": len(own),
                 "words": int(is_right.sum()),
-                "EER %": round(100 * equal_error_rate(cosines, is_right), 2),
-                "EER % in noise": round(100 * equal_error_rate(*noisy), 2),
-                "owner ignored %": round(100 * float((cosines[is_right] < embedder.threshold).mean()), 2),
-                "other taken %": round(100 * float((cosines[~is_right] >= embedder.threshold).mean()), 2),
+                "EER %": percent(equal_error_rate(is_right, cosines)),
+                "EER % in noise": percent(equal_error_rate(*trials(embedder, groups, harshly))),
+                "owner ignored %": percent(np.mean(cosines[is_right] < embedder.threshold)),
+                "other taken %": percent(np.mean(cosines[~is_right] >= embedder.threshold)),
             }
     return tests

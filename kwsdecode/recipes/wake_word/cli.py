@@ -33,48 +33,40 @@ def add_commands(commands: Any) -> None:
 
 def prepare_wake_word(args: Namespace) -> None:
     """Divide a wake word's clips by speaker, simulate rooms, and make the test recordings."""
-    from kwsdecode.corpora import wake_corpora
-    from kwsdecode.recipes.wake_word import data as wake_data
-    from kwsdecode.recipes.wake_word import evaluation as wake_tests
-    from kwsdecode.simulate import rooms
+    from kwsdecode.recipes.wake_word.data import read_task, write_task
+    from kwsdecode.recipes.wake_word.evaluation import RoomSettings, write_tests
+    from kwsdecode.simulate.rooms import write_rooms
 
-    args, settings = options.with_absolute_paths(args), load_settings(wake_tests.RoomSettings, args.config, args.set)
+    args = options.with_absolute_paths(args)
+    settings = load_settings(RoomSettings, args.config, args.set)
     require(bool(args.corpus) != bool(args.positives), "give either --corpus or --positives")
     require(not args.positives or len(args.keyword) == 1, "with --positives, name the keyword with one -k")
     speech = [path for path in args.negatives if options.is_from_features(path)]
+    task, rooms, tests = (args.output / name for name in ("task", "rooms", "tests"))
 
-    def write_task(directory: Path) -> None:
-        clips = (
-            wake_corpora.read_wake_corpus(args.corpus)
-            if args.corpus
-            else wake_corpora.read_folder(args.positives, args.keyword[0])
-        )
-        labels = sorted({clip.label for clip in clips if clip.label})
-        for keyword in args.keyword:
-            require(keyword in labels, f"{args.corpus} has no '{keyword}'; it has {', '.join(labels[:50])}")
-        clips += [
-            clip for path in args.negatives if path not in speech for clip in wake_corpora.read_folder(path, None)
-        ]
-        clips = wake_corpora.with_domains(clips, args.domains) if args.domains else clips
-        wake_data.write_task(clips, args.keyword or labels, speech, directory)
+    def build_task(directory: Path) -> None:
+        write_task(*_read_clips(args, speech), speech, directory)
 
-    task, simulated, tests = (args.output / name for name in ("task", "rooms", "tests"))
-    run_stage(
-        task,
-        {"keywords": args.keyword},
-        [args.corpus or args.positives, *args.negatives, *filter(None, [args.domains])],
-        write_task,
-    )
+    def build_tests(directory: Path) -> None:
+        write_tests(read_task(task), rooms, args.rooms, args.test_noise, settings, directory)
+
+    inputs = [args.corpus or args.positives, *args.negatives, *filter(None, [args.domains])]
+    run_stage(task, {"keywords": args.keyword}, inputs, build_task)
     counts = {"train": settings.training_rooms, "dev": max(1, settings.test_rooms // 3), "test": settings.test_rooms}
-    run_stage(simulated, counts, [], lambda directory: rooms.write_rooms(counts, directory))
-    run_stage(
-        tests,
-        asdict(settings),
-        [task, simulated, *args.test_noise, *filter(None, [args.rooms])],
-        lambda directory: wake_tests.write_tests(
-            wake_data.read_task(task), simulated, args.rooms, args.test_noise, settings, directory
-        ),
-    )
+    run_stage(rooms, counts, [], partial(write_rooms, counts))
+    run_stage(tests, asdict(settings), [task, rooms, *args.test_noise, *filter(None, [args.rooms])], build_tests)
+
+
+def _read_clips(args: Namespace, speech: list[Path]) -> tuple[list[Any], list[str]]:
+    """The clips, with the negatives that are not among `speech`; and the keywords."""
+    from kwsdecode.corpora.wake_corpora import read_folder, read_wake_corpus, with_domains
+
+    clips = read_wake_corpus(args.corpus) if args.corpus else read_folder(args.positives, args.keyword[0])
+    labels = sorted({clip.label for clip in clips if clip.label})
+    for keyword in args.keyword:
+        require(keyword in labels, f"{args.corpus} has no '{keyword}'; it has {', '.join(labels[:50])}")
+    clips += [clip for path in args.negatives if path not in speech for clip in read_folder(path, "")]
+    return with_domains(clips, args.domains) if args.domains else clips, args.keyword or labels
 
 
 def compare_wake_words(args: Namespace) -> None:

@@ -50,13 +50,9 @@ def _near_misses(items: list[Item], keywords: list[str]) -> list[Item]:
     if not words:
         return []
     examples = ([item for item in items if item.label == keyword] for keyword in keywords)
-    dtw = Dtw(
-        [
-            average([x[: -PAUSE_SAMPLES // FRAME_SAMPLES + 1] for x in embedded(own[:: len(own) // 20 + 1])])
-            for own in examples
-        ]
-    )
-    ranks = np.argsort([-dtw.feed(frames)[0].max(axis=0) for frames in embedded(words)], axis=0)
+    pause_frames = PAUSE_SAMPLES // FRAME_SAMPLES - 1
+    dtw = Dtw([average([x[:-pause_frames] for x in embedded(own[:: len(own) // 20 + 1])]) for own in examples])
+    ranks = np.argsort([-dtw.best_scores(frames) for frames in embedded(words)], axis=0)
     return [words[n] for n in ranks[: 1 + int(NEAR_SHARE * len(words))].ravel()]
 
 

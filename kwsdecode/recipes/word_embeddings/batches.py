@@ -1,6 +1,5 @@
 """Batches of word clips in pairs, in noise and rooms."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
@@ -8,9 +7,9 @@ import numpy as np
 
 from kwsdecode.audio import INT16_SCALE
 from kwsdecode.audio.levels import decibels
-from kwsdecode.corpora.word_clips import WordClip
+from kwsdecode.corpora.clips import Clip, centred, grouped
 from kwsdecode.errors import require
-from kwsdecode.recipes.word_embeddings.corpus import CLIP_SAMPLES, Word, centred, load_clip
+from kwsdecode.recipes.word_embeddings.corpus import CLIP_SAMPLES, Word, load_clip, word_of
 from kwsdecode.runtime.stream import FRAME_SAMPLES
 from kwsdecode.simulate import effects
 from kwsdecode.simulate.noise import NoiseBank
@@ -35,15 +34,9 @@ class Batch:
 
 class Batches:
     def __init__(
-        self,
-        clips: Sequence[WordClip],
-        group_of: Callable[[Word], Hashable],
-        noise: NoiseBank,
-        augment: AugmentSettings,
+        self, clips: Sequence[Clip], group_of: Callable[[Word], Hashable], noise: NoiseBank, augment: AugmentSettings
     ) -> None:
-        groups = defaultdict(list)
-        for clip in clips:
-            groups[group_of((clip.language, clip.word))].append(clip)
+        groups = grouped(clips, lambda clip: group_of(word_of(clip)))
         self._groups = [group for group in groups.values() if len({clip.path.stem for clip in group}) > 1]
         require(len(self._groups) > 1, "there are too few words with two or more clips to train on")
         self._noise, self._augment = noise, augment
@@ -53,27 +46,27 @@ class Batches:
 
     def draw(self, count: int, rng: np.random.Generator) -> Batch:
         chosen = rng.choice(len(self._groups), count // 2, replace=count // 2 > len(self._groups), p=self._shares)
-        clips = [
-            clip for side in zip(*(self._pair(self._groups[n], rng) for n in chosen), strict=True) for clip in side
-        ]
+        firsts, seconds = zip(*(self._pair(self._groups[n], rng) for n in chosen), strict=True)
+        clips = firsts + seconds
         clean, spans = map(np.array, zip(*(self._perform(clip, rng) for clip in clips), strict=True))
         samples = np.empty_like(clean)
         for scene in np.array_split(rng.permutation(len(clips)), -(-len(clips) // SCENE_CLIPS)):
             heard = effects.random_filter(surround(clean[scene].ravel(), self._noise, self._augment, rng), rng)
             samples[scene] = heard.reshape(-1, CLIP_SAMPLES) * decibels(rng.uniform(*self._augment.gain_db))
-        words = [(clip.language, clip.word) for clip in clips]
+        words = list(map(word_of, clips))
         return Batch(samples / INT16_SCALE, clean / INT16_SCALE, spans / FRAME_SAMPLES, words, np.tile(chosen, 2))
 
     @staticmethod
-    def _pair(group: list[WordClip], rng: np.random.Generator) -> tuple[WordClip, WordClip]:
+    def _pair(group: list[Clip], rng: np.random.Generator) -> tuple[Clip, Clip]:
         first = group[rng.integers(len(group))]
-        others = [c for c in group if c.speaker != first.speaker] or [
-            c for c in group if c.path.stem != first.path.stem
-        ]
+        others = [clip for clip in group if clip.speaker != first.speaker]
+        others = others or [clip for clip in group if clip.path.stem != first.path.stem]
         return first, others[rng.integers(len(others))]
 
-    def _perform(self, clip: WordClip, rng: np.random.Generator) -> tuple[np.ndarray, tuple[int, int]]:
+    def _perform(self, clip: Clip, rng: np.random.Generator) -> tuple[np.ndarray, tuple[int, int]]:
         (samples, (first, end)), speed = load_clip(clip), rng.uniform(*self._augment.speed)
         samples *= np.float32(SPEECH_RMS / (samples[first:end].std() + 1e-6))
         shift = int(rng.integers(-JITTER_SAMPLES, JITTER_SAMPLES))
-        return centred(effects.change_speed(samples, speed), int(first / speed), int(end / speed), shift)
+        return centred(
+            effects.change_speed(samples, speed), (int(first / speed), int(end / speed)), CLIP_SAMPLES, shift
+        )

@@ -28,7 +28,7 @@ def add_commands(commands: Any) -> None:
 def compare_embeddings(args: Namespace) -> None:
     """Train and test acoustic word embeddings, one for each YAML file. Finished ones are kept."""
     from kwsdecode.recipes.word_embeddings.corpus import WordData
-    from kwsdecode.recipes.word_embeddings.evaluate import TestData, evaluate_embedding
+    from kwsdecode.recipes.word_embeddings.evaluation import TestData, evaluate_embedding
     from kwsdecode.recipes.word_embeddings.objectives import train_embedding
     from kwsdecode.recipes.word_embeddings.report import write_embedding_report
     from kwsdecode.recipes.word_embeddings.settings import EmbeddingSettings

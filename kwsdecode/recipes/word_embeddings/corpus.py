@@ -1,17 +1,16 @@
 """Word clips for training and testing, divided so that no test word is a training word."""
 
-import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from kwsdecode.audio.files import audio_files_in, read_audio, speech_span
-from kwsdecode.corpora.word_clips import WordClip, read_word_clips
-from kwsdecode.errors import require
+from kwsdecode.audio.files import read_audio, speech_span
+from kwsdecode.corpora.clips import Clip, centred
+from kwsdecode.corpora.parts import position
+from kwsdecode.corpora.word_clips import read_word_clips
 from kwsdecode.lang.build import romanised
 from kwsdecode.lang.units import Units
 from kwsdecode.runtime import PRETRAINED
@@ -38,43 +37,25 @@ class WordData:
         tables = [table for folder in (*self.silence, *self.context) for table in sorted(folder.glob("splits/*"))]
         return [*(tables or (*self.silence, *self.context)), *self.noise, self.model / "network.npz"]
 
-    def training_clips(self, padding: str, languages: Sequence[str] = ()) -> list[WordClip]:
+    def training_clips(self, padding: str, languages: Sequence[str] = ()) -> list[Clip]:
         folders = {"silence": self.silence, "context": self.context, "both": [*self.silence, *self.context]}[padding]
-        clips = (clip for folder in folders for clip in read_word_clips(folder) if not is_test_word(clip.word))
+        clips = (clip for folder in folders for clip in read_word_clips(folder) if not is_test_word(clip.label))
         return [c for c in clips if c.language not in self.held_out and (not languages or c.language in languages)]
 
 
 def is_test_word(word: str) -> bool:
-    return zlib.crc32(word[:4].encode()) / 2**32 < TEST_WORD_SHARE  # by its beginning, so that its inflections go too
+    return position(word[:4]) < TEST_WORD_SHARE  # by its beginning, so that its inflections go too
 
 
-def by_word(clips: Iterable[WordClip]) -> dict[Word, list[WordClip]]:
-    words = defaultdict(list)
-    for clip in clips:
-        words[clip.language, clip.word].append(clip)
-    return dict(words)
+def word_of(clip: Clip) -> Word:
+    return clip.language, clip.label
 
 
-def read_word_folders(folder: Path, language: str) -> list[WordClip]:
-    """WORD/SPEAKER_....wav, as Speech Commands and the Arabic commands are laid out."""
-    paths = [path for path in audio_files_in(folder) if path.parent != folder and path.parent.name[0] != "_"]
-    require(bool(paths), f"{folder}: expected a subfolder of clips for each word")
-    return [WordClip(language, path.parent.name, path.name.partition("_")[0], "TEST", path) for path in paths]
-
-
-def load_clip(clip: WordClip) -> tuple[np.ndarray, tuple[int, int]]:
+def load_clip(clip: Clip) -> tuple[np.ndarray, tuple[int, int]]:
     """CLIP_SAMPLES with the word in the middle, and its first and last sample there."""
     samples = read_audio(clip.path)
-    first, end = clip.span or ((span := speech_span(samples, 0.02)).start, span.stop)
-    return centred(samples, first, end)
-
-
-def centred(samples: np.ndarray, first: int, end: int, shift: int = 0) -> tuple[np.ndarray, tuple[int, int]]:
-    at = (first + end - CLIP_SAMPLES) // 2 + shift
-    part = np.zeros(CLIP_SAMPLES, np.float32)
-    inside = samples[max(at, 0) : at + CLIP_SAMPLES]
-    part[max(-at, 0) :][: len(inside)] = inside
-    return part, (max(first - at, 0), min(end - at, CLIP_SAMPLES))
+    spoken = slice(*clip.span) if clip.span else speech_span(samples, 0.02)
+    return centred(samples, (spoken.start, spoken.stop), CLIP_SAMPLES)
 
 
 @cache

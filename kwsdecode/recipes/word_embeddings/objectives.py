@@ -17,7 +17,7 @@ from kwsdecode.decode.search.frames import posteriors_of
 from kwsdecode.errors import require
 from kwsdecode.lang.build import romanised
 from kwsdecode.recipes.word_embeddings.batches import Batch, Batches
-from kwsdecode.recipes.word_embeddings.corpus import CLIP_FRAMES, Word, WordData, load_clip, sounds
+from kwsdecode.recipes.word_embeddings.corpus import CLIP_FRAMES, Word, WordData, load_clip, sounds, word_of
 from kwsdecode.recipes.word_embeddings.encoder import TextEncoder, WordEncoder, filterbank_frames, input_frames
 from kwsdecode.recipes.word_embeddings.settings import EmbeddingSettings
 from kwsdecode.runtime import STACKED_BINS
@@ -39,9 +39,8 @@ class EmbeddingNetwork(WordEncoder):
         super().__init__(settings, model)
         size, width = settings.dimensions, settings.width
         if settings.objective == "autoencoder":
-            self.decoder = nn.Sequential(
-                nn.Linear(size, 2 * width), nn.ReLU(), nn.Linear(2 * width, CLIP_FRAMES * STACKED_BINS)
-            )
+            outputs = CLIP_FRAMES * STACKED_BINS
+            self.decoder = nn.Sequential(nn.Linear(size, 2 * width), nn.ReLU(), nn.Linear(2 * width, outputs))
         if settings.objective == "classifier":
             self.classes = nn.Linear(size, settings.vocabulary)
         if settings.objective == "multiview":
@@ -53,9 +52,9 @@ class EmbeddingNetwork(WordEncoder):
 @cache
 def _stem(word: Word) -> Word:
     language, spelling = word
-    return language, snowballstemmer.stemmer(STEMMERS[language]).stemWord(
-        spelling
-    ) if language in STEMMERS else spelling
+    if language not in STEMMERS:
+        return word
+    return language, snowballstemmer.stemmer(STEMMERS[language]).stemWord(spelling)
 
 
 def edit_distances(words: list[Word]) -> np.ndarray:
@@ -81,8 +80,8 @@ class EmbeddingTask(Task):
         self.network = EmbeddingNetwork(settings, self._model)
         clips = data.training_clips(settings.padding, settings.languages)
         if settings.objective == "classifier":
-            self._classes = _frequent_words(Counter((clip.language, clip.word) for clip in clips), settings.vocabulary)
-            clips = [clip for clip in clips if (clip.language, clip.word) in self._classes]
+            self._classes = _frequent_words(Counter(map(word_of, clips)), settings.vocabulary)
+            clips = [clip for clip in clips if word_of(clip) in self._classes]
         require(bool(clips), f"there are no clips for '{settings.name}' to train on")
         speech = [load_clip(clip)[0][2000:-2000] for clip in clips[:: len(clips) // BABBLE_CLIPS + 1]]
         noise = NoiseBank(data.noise, speech, settings.augment.noise_clips, [settings.seed])
@@ -117,14 +116,12 @@ class EmbeddingTask(Task):
         right = apart.roll(len(apart) // 2, 1).diagonal()
         loss = _hinge(settings.margin, right, apart, self.tensor(batch.groups[:, None] != batch.groups))
         if settings.edit_distance_weight:
-            loss = loss + settings.edit_distance_weight * functional.mse_loss(
-                apart, self.tensor(edit_distances(batch.words))
-            )
+            mismatch = functional.mse_loss(apart, self.tensor(edit_distances(batch.words)))
+            loss = loss + settings.edit_distance_weight * mismatch
         if settings.phonetic_weight:  # the phones are model-labelled, from the clean clips
             phones = posteriors_of(self._model.outputs(batch.clean.ravel())[:, -1], self._model.topology).argmax(axis=1)
-            loss = loss + settings.phonetic_weight * functional.cross_entropy(
-                self.network.phones(lower), self.tensor(phones)
-            )
+            mistaken = functional.cross_entropy(self.network.phones(lower), self.tensor(phones))
+            loss = loss + settings.phonetic_weight * mistaken
         return loss
 
     def _multiview(self, batch: Batch, audio: Tensor, _: Tensor) -> Tensor:
@@ -133,9 +130,8 @@ class EmbeddingTask(Task):
         text = self.network.text(spellings[: len(audio) // 2]).repeat(2, 1)
         across, is_wrong = _distances(audio, text), self.tensor(np.array(spellings)[:, None] != np.array(spellings))
         wrong = across, _distances(text, text), across.T, _distances(audio, audio)
-        return torch.stack(
-            [_hinge(self._settings.margin, across.diagonal(), wrong[n], is_wrong) for n in self._settings.terms]
-        ).sum()
+        terms = [_hinge(self._settings.margin, across.diagonal(), wrong[n], is_wrong) for n in self._settings.terms]
+        return torch.stack(terms).sum()
 
     def _frames(self, batch: Batch, frames: Tensor) -> Tensor:
         """A word must match its pair better than any other clip, as DTW would score them.
@@ -150,9 +146,8 @@ class EmbeddingTask(Task):
             progress = (time - spans[own, :, :1]) / np.diff(spans[own])
             clip, frame = np.nonzero((progress > -0.05) & (progress < 1.05))
             places = spans[other, :, 0] + progress[clip, frame, None] * np.diff(spans[other])[:, 0]
-            near = (
-                (places[..., None] + np.arange(-WINDOW_FRAMES, WINDOW_FRAMES + 1)).clip(0, CLIP_FRAMES - 1).astype(int)
-            )
+            near = places[..., None] + np.arange(-WINDOW_FRAMES, WINDOW_FRAMES + 1)
+            near = near.clip(0, CLIP_FRAMES - 1).astype(int)
             cosines = (sides[own][self.tensor(clip * CLIP_FRAMES + frame)] @ sides[other].T).view(len(clip), half, -1)
             owners = (clip == np.arange(half)[:, None]).astype(np.float32)
             scores = self.tensor(owners / owners.sum(1, keepdims=True)) @ cosines.gather(2, self.tensor(near)).amax(2)

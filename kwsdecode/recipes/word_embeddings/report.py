@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from kwsdecode.recipes.word_embeddings.evaluate import FALSE_POSITIVE_RATES
+from kwsdecode.recipes.word_embeddings.evaluation import FALSE_POSITIVE_RATES
 from kwsdecode.scoring.report import result_row, save_figure, write_results
 
 MAP_COLUMNS = 5

@@ -1,42 +1,38 @@
 """One embedding method's figures on each test set."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import signal, stats
 from sklearn.manifold import TSNE
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.levels import at_level
+from kwsdecode.corpora.clips import Clip, grouped, word_clips_in
 from kwsdecode.corpora.store import aligned_utterances
-from kwsdecode.corpora.word_clips import WordClip, read_word_clips
+from kwsdecode.corpora.word_clips import read_word_clips
 from kwsdecode.lang.build import romanised
-from kwsdecode.recipes.query_by_example import matchers
-from kwsdecode.recipes.word_embeddings.corpus import (
-    CLIP_FRAMES,
-    CLIP_SAMPLES,
-    WordData,
-    by_word,
-    is_test_word,
-    load_clip,
-    read_word_folders,
-)
+from kwsdecode.recipes import ranking
+from kwsdecode.recipes.word_embeddings import matchers
+from kwsdecode.recipes.word_embeddings.corpus import CLIP_FRAMES, CLIP_SAMPLES, WordData, is_test_word, load_clip
 from kwsdecode.recipes.word_embeddings.objectives import edit_distances
 from kwsdecode.recipes.word_embeddings.settings import EmbeddingSettings
+from kwsdecode.runtime import FRAME_SECONDS
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.projection import unit_length
 from kwsdecode.runtime.stream import FRAME_SAMPLES
-from kwsdecode.scoring import ranking
 from kwsdecode.scoring.det import Trials, mean_miss_percent
+from kwsdecode.scoring.matching import trials_of
 from kwsdecode.simulate.noise import NoiseBank
 
 SHOTS, DRAWS, MOST_TAKES = 5, 5, 4
 MOST_PAIRED_CLIPS, FEWEST_PAIRS, MAPPED_WORDS = 700, 25, 10
-RMS, REACH_FRAMES = 0.05, 8
+RMS = 0.05
+HALF_WORD_FRAMES = 8  # a matcher gives the middle of a word, and hits go by its end
 FALSE_POSITIVE_RATES = np.geomspace(1e-4, 1, 60)
 
 
@@ -50,21 +46,21 @@ class TestData:
 
 
 class Clips:
-    def __init__(self, clips: Sequence[WordClip], matcher: matchers.Matcher) -> None:
+    def __init__(self, clips: Sequence[Clip], matcher: matchers.Matcher) -> None:
         loaded = list(map(load_clip, clips))
         self.frames = matcher.frames(np.concatenate([x * (RMS / (x[a:b].std() + 1e-6)) for x, (a, b) in loaded]))
         spans = (slice(max(0, a // FRAME_SAMPLES - 1), b // FRAME_SAMPLES + 1) for _, (a, b) in loaded)
         self.examples = list(map(matchers.Example, self.frames.reshape(len(clips), CLIP_FRAMES, -1), spans))
-        self.words, self.speakers = np.array([c.word for c in clips]), np.array([c.speaker for c in clips])
+        self.words, self.speakers = np.array([c.label for c in clips]), np.array([c.speaker for c in clips])
         self.language = clips[0].language
 
 
 def evaluate_embedding(data: TestData, training: WordData, settings: EmbeddingSettings, trained: Path) -> Any:
     matcher = _matcher(training, settings, trained)
-    known = _with_enough_speakers([clip for clip in read_word_clips(data.words) if is_test_word(clip.word)])
+    known = _with_enough_speakers([clip for clip in read_word_clips(data.words) if is_test_word(clip.label)])
     tests = {"held-out speakers and words": known}
     if data.unseen:
-        tests["unseen language"] = _with_enough_speakers(read_word_folders(data.unseen, ""))
+        tests["unseen language"] = _with_enough_speakers(word_clips_in(data.unseen))
     results: dict[str, Any] = {"sets": {}, "roc": {}, "languages": _by_language(data, training.held_out, matcher)}
     for name, listed in tests.items():
         clips = Clips(listed, matcher)
@@ -91,12 +87,10 @@ def _matcher(training: WordData, settings: EmbeddingSettings, trained: Path) -> 
     return matcher
 
 
-def _with_enough_speakers(clips: Sequence[WordClip]) -> list[WordClip]:
-    takes = defaultdict(list)
-    for clip in clips:
-        takes[clip.word, clip.speaker].append(clip)
-    some = [clip for own in takes.values() for clip in own[:MOST_TAKES]]
-    return [clip for own in by_word(some).values() if len({clip.speaker for clip in own}) > SHOTS for clip in own]
+def _with_enough_speakers(clips: Sequence[Clip]) -> list[Clip]:
+    takes = grouped(clips, lambda clip: (clip.label, clip.speaker))
+    by_word = grouped((clip for own in takes.values() for clip in own[:MOST_TAKES]), lambda clip: clip.label)
+    return [clip for own in by_word.values() if len({clip.speaker for clip in own}) > SHOTS for clip in own]
 
 
 def _draw_queries(clips: Clips) -> list[np.ndarray]:
@@ -121,10 +115,10 @@ def _five_shot(matcher: matchers.Matcher, clips: Clips, queries: list[np.ndarray
     is_true = np.arange(len(pooled)) < sum(map(len, positives))
     figures = {
         "five-shot F1": ranking.balanced_f1(positives, negatives, folds),
-        "AUC": ranking.area_under_roc(pooled, is_true),
+        "AUC": roc_auc_score(is_true, pooled),
         "recall@1, isolated": 1 - float(mean_miss_percent(trials, 1)) / 100,
     }
-    return figures, np.interp(FALSE_POSITIVE_RATES, *ranking.roc(pooled, is_true)[:2]).round(4).tolist()
+    return figures, ranking.true_positive_rates(is_true, pooled, FALSE_POSITIVE_RATES).round(4).tolist()
 
 
 def _pair_scores(matcher: matchers.Matcher, clips: Clips, chosen: np.ndarray) -> np.ndarray:
@@ -138,52 +132,49 @@ def _same_different(matcher: matchers.Matcher, clips: Clips, is_spelt: bool) -> 
     chosen = np.random.default_rng(0).permutation(len(clips.words))[:MOST_PAIRED_CLIPS]
     scores, words, speakers = _pair_scores(matcher, clips, chosen), clips.words[chosen], clips.speakers[chosen]
     pairs, is_same = np.triu(speakers[:, None] != speakers), words[:, None] == words
-    figures = {"AP": ranking.average_precision(scores[pairs], is_same[pairs])}
+    figures = {"AP": average_precision_score(is_same[pairs], scores[pairs])}
     if is_spelt:
         apart, different = edit_distances([(clips.language, word) for word in words]), pairs & ~is_same
         figures["edit distance correlation"] = float(stats.spearmanr(-scores[different], apart[different]).statistic)
     if is_spelt and isinstance(matcher, matchers.CosineMatcher) and matcher.settings.objective == "multiview":
         vocabulary = np.unique(clips.words)
-        across = (
-            matcher.embeddings(clips.frames)
-            @ unit_length(matcher.network.text(list(map(romanised, vocabulary))).numpy()).T
-        )
-        figures["cross-view AP"] = ranking.average_precision(
-            across.ravel(), (clips.words[:, None] == vocabulary).ravel()
-        )
+        texts = unit_length(matcher.network.text(list(map(romanised, vocabulary))).numpy())
+        across = matcher.embeddings(clips.frames) @ texts.T
+        figures["cross-view AP"] = average_precision_score((clips.words[:, None] == vocabulary).ravel(), across.ravel())
     return figures
 
 
 def _running_recall(matcher: matchers.Matcher, clips: Clips, queries: list[np.ndarray], data: TestData) -> float:
     """Where an enrolment speaker says the word, that is neither a hit nor a false alarm."""
-    utterances, said, at = aligned_utterances(data.speech, [data.alignments]), defaultdict[str, list[Any]](list), 0
-    for utterance in utterances:
-        for word, span in zip(utterance.words, np.asarray(utterance.word_spans), strict=True):
-            said[word].append((*(at + span) / FRAME_SAMPLES, utterance.speaker))
-        at += len(utterance.samples)
+    utterances = aligned_utterances(data.speech, [data.alignments])
+    edges = np.cumsum([0, *(utterance.seconds for utterance in utterances)])
+    references = [
+        {"file": "", "keyword": word, "start": at + start, "end": at + end, "speaker": utterance.speaker}
+        for utterance, at in zip(utterances, edges, strict=False)
+        for word, (start, end) in zip(utterance.words, np.asarray(utterance.word_spans) / SAMPLE_RATE, strict=True)
+    ]
+    by_word = grouped(references, lambda reference: reference["keyword"])
     frames = matcher.frames(np.concatenate([at_level(utterance.samples, RMS) for utterance in utterances]))
     scores, middles = matcher.stream_scores([[clips.examples[n] for n in query] for query in queries], frames)
     trials = []
     for query, own, middle in zip(queries, scores.T, middles.T, strict=True):
         peaks = signal.find_peaks(own, np.quantile(own[::7], 0.9), distance=CLIP_FRAMES * len(own) // len(frames))[0]
-        references = said[clips.words[query[0]]]
-        near = np.array(
-            [(a - REACH_FRAMES < middle[peaks]) & (middle[peaks] < b + REACH_FRAMES) for a, b, _ in references]
-        )
-        tested = [speaker not in clips.speakers[query] for *_, speaker in references]
-        hits = np.array([own[peaks][row].max(initial=-np.inf) for row in near[tested]])
-        trials.append(Trials("", hits, own[peaks][~near.any(axis=0)], at / SAMPLE_RATE / 3600))
+        word = clips.words[query[0]]
+        ends = (middle[peaks] + HALF_WORD_FRAMES) * FRAME_SECONDS
+        found = [{"file": "", "keyword": word, "end": t, "score": x} for t, x in zip(ends, own[peaks], strict=True)]
+        (scored,) = trials_of([word], by_word[word], found, edges[-1] / 3600)
+        is_tested = [reference["speaker"] not in clips.speakers[query] for reference in by_word[word]]
+        trials.append(replace(scored, hits=scored.hits[is_tested]))
     return 1 - float(mean_miss_percent(trials, 1)) / 100
 
 
 def _by_language(data: TestData, held_out: Sequence[str], matcher: matchers.Matcher) -> dict[str, dict[str, Any]]:
     """In a training language, only the words that training did not get."""
-    languages, results = defaultdict(list), {}
-    for clip in read_word_clips(data.languages) if data.languages else ():
-        if clip.language in held_out or is_test_word(clip.word):
-            languages[clip.language].append(clip)
-    for language, listed in languages.items():
-        words = by_word(listed).values()
+    clips = read_word_clips(data.languages) if data.languages else []
+    unseen = (clip for clip in clips if clip.language in held_out or is_test_word(clip.label))
+    results = {}
+    for language, listed in grouped(unseen, lambda clip: clip.language).items():
+        words = grouped(listed, lambda clip: clip.label).values()
         pairs = sum(a.speaker < b.speaker for own in words for a in own for b in own)
         if pairs >= FEWEST_PAIRS and len(words) > SHOTS:
             precision = _same_different(matcher, Clips(listed, matcher), is_spelt=False)["AP"]
@@ -196,10 +187,7 @@ def _map(matcher: matchers.Matcher, clips: Clips) -> dict[str, list]:
     some = np.flatnonzero(np.isin(clips.words, vocabulary[:: -(-len(vocabulary) // MAPPED_WORDS)]))
     chosen = np.random.default_rng(0).permutation(some)[:250]
     scores = _pair_scores(matcher, clips, chosen)
-    layout = TSNE(
-        metric="precomputed", init="random", perplexity=min(20, len(chosen) / 4), max_iter=400, random_state=0
-    )
-    return {
-        "words": clips.words[chosen].tolist(),
-        "points": layout.fit_transform(scores.max() - scores).round(2).tolist(),
-    }
+    perplexity = min(20, len(chosen) / 4)
+    layout = TSNE(metric="precomputed", init="random", perplexity=perplexity, max_iter=400, random_state=0)
+    points = layout.fit_transform(scores.max() - scores)
+    return {"words": clips.words[chosen].tolist(), "points": points.round(2).tolist()}
