@@ -39,8 +39,11 @@ Announce = Callable[[Source, Detection], None]
 
 def follow_folder(place: Path, spotter: Spotter, path: Path, announce: Announce, once: bool, jobs: int) -> bool:
     """`place` is a folder or one file. Returns, with whether every file could be read, only if `once`."""
-    detector, place = _describe(spotter), place.resolve()
+    detector, older_name = (_describe(spotter, fingerprint) for fingerprint in spotter.model.fingerprints)
+    place = place.resolve()
     with opened(path, SCHEMA) as database:
+        with database:
+            database.execute("UPDATE recordings SET detector = ? WHERE detector = ?", (detector, older_name))
         while True:
             began = time.monotonic()
             query = "SELECT name, size, modified, finished AND detector = ?, error FROM recordings ORDER BY id"
@@ -57,9 +60,9 @@ def follow_folder(place: Path, spotter: Spotter, path: Path, announce: Announce,
             time.sleep(max(POLL_SECONDS, listing_seconds * RESTING_SHARE / (1 - RESTING_SHARE)))
 
 
-def _describe(spotter: Spotter) -> str:
+def _describe(spotter: Spotter, fingerprint: str) -> str:
     """When this changes, the files are searched again."""
-    return hashlib.sha256(json.dumps([spotter.model.fingerprint, spotter.describe()]).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps([fingerprint, spotter.describe()]).encode()).hexdigest()[:16]
 
 
 def _hear_file(spotter: Spotter, detector: str, path: Path, announce: Announce, once: bool, file: Path) -> bool:

@@ -74,7 +74,7 @@ def build_index(path: Path, sources: Sequence[Source], model: Model, jobs: int) 
 def _record_model(index: sqlite3.Connection, model: Model, path: Path) -> None:
     """All but its network and its lexicon, so that the index outlives the model."""
     if stored := index.execute("SELECT header FROM model").fetchone():
-        same = json.loads(stored[0])["fingerprint"] == model.fingerprint
+        same = json.loads(stored[0])["fingerprint"] in model.fingerprints
         require(same, f"{path} was made with another model; give that one, or start another index")
         return
     header = {
@@ -152,7 +152,7 @@ def indexed_model(path: Path, model: Model) -> Model:
         require(header["units"] == model.units.names, f"{path} was made with other units; give its model with --model")
         topology = Topology(header["topology"], len(model.units.names), header["tying"])
         network = StoredNetwork(topology, header["lookahead_frames"])
-        if header["fingerprint"] == model.fingerprint:
+        if header["fingerprint"] in model.fingerprints:
             return replace(model, network=network)
         verifier = {name.partition(".")[2]: arrays.pop(name) for name in list(arrays) if name.startswith("verifier.")}
         return Model(

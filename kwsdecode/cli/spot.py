@@ -227,7 +227,8 @@ def calibrate(args: Namespace) -> None:
             return
         for name, scale in (pair for pair in marks.scales if pair[0] in spotter.names):
             advice = "give its --enrolled file" if scale.endswith("enrolled") else "give the --model that found it"
-            require(scale == spotter.raw_scale(name), f"{args.marks}: '{name}' was found by another detector; {advice}")
+            is_same = scale in spotter.raw_scales(name)
+            require(is_same, f"{args.marks}: '{name}' was found by another detector; {advice}")
         alarms = {name: marks.false_alarms(name) for name in spotter.names}
         calibrated(spotter, alarms, marks.speech_hours, are_all=False).save(directory)
 

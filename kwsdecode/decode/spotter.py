@@ -167,9 +167,14 @@ class Spotter:
         return {"keywords": keywords, "thresholds": self.thresholds, **vars(self.settings)}
 
     def raw_scale(self, name: str) -> str:
-        """Raw scores can be compared where this is the same."""
+        """A label for the scale of a keyword's raw scores, to store beside them."""
+        return self.raw_scales(name)[0]
+
+    def raw_scales(self, name: str) -> list[str]:
+        """Every label under which stored raw scores can be compared with this keyword's, today's first."""
         is_typed = self.names.index(name) < len(self.keywords)
-        return f"{self.model.fingerprint} {self.settings.score if is_typed else 'enrolled'}"
+        score = self.settings.score if is_typed else "enrolled"
+        return [f"{fingerprint} {score}" for fingerprint in self.model.fingerprints]
 
     def raw_score(self, name: str, score: float) -> float:
         """A detection's score before calibration."""

@@ -43,7 +43,7 @@ class Model:
 
     @classmethod
     def load(cls, directory: str | Path | None = None) -> "Model":
-        """With no directory, the bundled English model."""
+        """Read a bundle's folder or, with no directory, the bundled English model."""
         directory = PRETRAINED if directory is None else Path(directory)
         if not (directory / HEADER_FILE).is_file():
             raise InputError(f"{directory}: not a model bundle, as it has no {HEADER_FILE}")
@@ -55,27 +55,28 @@ class Model:
 
     @classmethod
     def _read(cls, directory: Path, header: dict[str, Any]) -> "Model":
+        directory = directory.absolute()  # some files are read only when needed, perhaps after a change of folder
         units = Units.load(directory)
         with np.load(directory / NETWORK_FILE, allow_pickle=False) as arrays:
             onnx = header.get("onnx")
             network = OnnxNetwork((directory / ONNX_FILE).read_bytes()) if onnx else Int8Tdnn.load(header, arrays)
             verifier = {name.removeprefix(VERIFIER): arrays[name] for name in arrays if name.startswith(VERIFIER)}
         topology = Topology(header["topology"], len(units.names), header["tying"])
-        filler, words = PhoneLm.load(directory / FILLER_FILE), read_text(directory / WORDS_FILE).split()
+        filler = PhoneLm.load(directory / FILLER_FILE)
         if (network.outputs, filler.next_state.shape[1]) != (topology.num_pdfs * topology.heads, topology.num_units):
             raise ValueError("its network, filler and units do not match")
-        encoder = Encoder(directory.absolute() / ENCODER_FILE) if (directory / ENCODER_FILE).exists() else None
+        encoder = Encoder(directory / ENCODER_FILE) if (directory / ENCODER_FILE).exists() else None
         return cls(
-            units,
-            topology,
-            network,
-            filler,
-            header["decoding"],
-            verifier,
-            header["calibration"],
-            words,
-            encoder,
-            header.get("keywords", ()),
+            units=units,
+            topology=topology,
+            network=network,
+            filler=filler,
+            decoding=header["decoding"],
+            verifier=verifier,
+            calibration=header["calibration"],
+            common_words=read_text(directory / WORDS_FILE).split(),
+            encoder=encoder,
+            keywords=header.get("keywords", ()),
         )
 
     def save(self, directory: Path) -> None:
@@ -99,20 +100,30 @@ class Model:
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for models whose raw scores mean the same, such as calibrated copies of one."""
-        digest = hashlib.sha256(self.network.digest)
+        """A hash of the network, the filler and the verifier, which decide raw scores. Calibrated copies share it."""
+        filler = self.filler.next_state.tobytes() + self.filler.log_probability.tobytes()
+        return self._hash_with_verifier(self.network.digest + filler)
+
+    @cached_property
+    def fingerprints(self) -> tuple[str, str]:
+        """What a stored file may call this model: `fingerprint`, then the narrower hash that older files hold."""
+        return self.fingerprint, self._hash_with_verifier(self.network.weights_digest)
+
+    def _hash_with_verifier(self, content: bytes) -> str:
+        digest = hashlib.sha256(content)
         for name in sorted(self.verifier):
             digest.update(self.verifier[name].tobytes())
         return digest.hexdigest()[:16]
 
     def outputs(self, samples: np.ndarray) -> np.ndarray:
         """[frames, heads, pdfs] for a whole recording, with the look-ahead's delay taken out."""
-        late, heads, pdfs = self.network.lookahead_frames, self.topology.heads, self.topology.num_pdfs
-        rows = self.network.stream().outputs_of(np.pad(samples, (0, len(silence(late + 1)))))
-        rows = rows[late:][: -(-len(samples) // FRAME_SAMPLES)]
-        return np.ascontiguousarray(rows[:, : heads * pdfs]).reshape(len(rows), heads, pdfs)
+        lookahead = self.network.lookahead_frames
+        frames = -(-len(samples) // FRAME_SAMPLES)
+        rows = self.network.stream().outputs_of(np.pad(samples, (0, len(silence(lookahead + 1)))))
+        rows = rows[lookahead : lookahead + frames, : self.topology.heads * self.topology.num_pdfs]
+        return np.ascontiguousarray(rows).reshape(len(rows), self.topology.heads, self.topology.num_pdfs)
 
 
 def _from_version_1(header: dict[str, Any]) -> dict[str, Any]:
-    """It had only monophones, and every hypothesis waited for a better one."""
+    """A version 1 header in today's form. Version 1 had only monophones, and every hypothesis waited."""
     return header | {"tying": (), "decoding": header["decoding"] | {"sure_llr": None}}

@@ -38,7 +38,12 @@ class Network(ABC):
     @property
     @abstractmethod
     def digest(self) -> bytes:
-        """Of the weights."""
+        """A hash of everything that decides the network's outputs."""
+
+    @property
+    def weights_digest(self) -> bytes:
+        """The hash behind the fingerprints in older files, which left out a TDNN's biases and scales."""
+        return self.digest
 
     @abstractmethod
     def stream(self, watch: Stopwatch | None = None) -> "NetworkStream": ...

@@ -51,6 +51,14 @@ class Int8Tdnn(Network):
 
     @property
     def digest(self) -> bytes:
+        digest = hashlib.sha256(self.weights_digest)
+        for layer in self.layers:
+            digest.update(np.array([*layer.offsets, layer.activated, layer.skip], "<i8").tobytes())
+            digest.update(layer.floats.astype("<f4").tobytes())
+        return digest.digest()
+
+    @property
+    def weights_digest(self) -> bytes:
         return hashlib.sha256(b"".join(layer.weights.tobytes() for layer in self.layers)).digest()
 
     def stream(self, watch: Stopwatch | None = None) -> "Int8Stream":
