@@ -4,22 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from numba import njit, types
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
 from numba.experimental import structref
 
-
-class _QuickCache(FunctionCache):
-    """Numba's own first imports all that it could compile, SciPy included, which is a third of a short run."""
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)
-        return self._load_overload(signature, context)
+from kwsdecode.kernels.cache import KernelCache
 
 
 def kernel(function: Callable, **options: bool) -> Any:
     compiled = njit(nogil=True, error_model="numpy", **options)(function)
-    compiled._cache = _QuickCache(function)
+    compiled._cache = KernelCache(function)
     return compiled
 
 
