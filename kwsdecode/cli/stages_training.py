@@ -16,7 +16,7 @@ from kwsdecode.cli.options import (
     share,
     training_data,
 )
-from kwsdecode.errors import InputError, require
+from kwsdecode.errors import require
 from kwsdecode.settings import load_settings
 from kwsdecode.stage import run_stage
 from kwsdecode.storage import read_text
@@ -110,14 +110,9 @@ def download(args: Namespace) -> None:
     """Fetch Mini LibriSpeech from OpenSLR."""
 
     def build(directory: Path) -> None:
-        from lhotse.recipes import download_librispeech
+        from kwsdecode.corpora.download import download_mini_librispeech
 
-        try:
-            download_librispeech(directory, "mini_librispeech")
-        except OSError as error:
-            raise InputError(
-                f"cannot download Mini LibriSpeech from openslr.org ({error}); give a corpus instead"
-            ) from error
+        download_mini_librispeech(directory)
 
     run_stage(args.output, {}, [], build)
 
