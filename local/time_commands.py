@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from wyoming.client import AsyncTcpClient
 from wyoming.ping import Ping
 
 from kwsdecode import Diariser, Enrolment, FrontEnd, Model, Spotter, Voice, VoiceSpotter
+from kwsdecode.cli import catalogue
 
 CONF = Path(__file__).parent.parent / "conf"
 SIZES = {"small": (5, 100, 2), "large": (1200, 1000, 5)}  # seconds of audio, synthesised utterances, enrolment clips
@@ -183,7 +183,7 @@ def calls(folder: Path) -> Iterator[Timing]:
 
 
 def time_commands(recordings: Path, scratch: Path) -> list[tuple[str, str, dict]]:
-    listed = set(re.findall(r"^    ([a-z][-a-z]+)", run("--help"), re.MULTILINE))
+    listed = set(catalogue.MODULES)
     if missing := listed - UNTIMED - {"serve", *(line.split()[0] for line in LINES.strip().splitlines())}:
         sys.exit(f"add these commands to {__file__}: {', '.join(sorted(missing))}")
     rows = []

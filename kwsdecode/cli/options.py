@@ -25,8 +25,8 @@ RAW_SUBTYPES |= {"mulaw": "ULAW", "alaw": "ALAW"}
 
 
 def add_command(commands: Any, run: Command, name: str | None = None) -> argparse.ArgumentParser:
-    """The function's name and docstring are the command's."""
-    summary = (run.__doc__ or "").splitlines()[0]
+    """The function's name and docstring are the command's. It must also be listed in catalogue.py."""
+    summary = (run.__doc__ or "").partition("\n")[0]
     parser = commands.add_parser(name or run.__name__.replace("_", "-"), help=summary, description=run.__doc__)
     parser.set_defaults(run=run, command_name=parser.prog.partition(" ")[2], output_argument=None, force=False)
     return parser
