@@ -17,6 +17,8 @@ from kwsdecode.kernels.simd import LANES, aligned_zeros, gather, if_greater, loa
 
 DEAD = np.float32(-np.inf)
 NO_STATE = -1
+START = 0  # the graph's start state
+START_SLOT = 0  # an entry that stands for it among a junction's feeders
 
 
 class Chains(NamedTuple):
@@ -26,87 +28,123 @@ class Chains(NamedTuple):
     junction_of: np.ndarray  # for each slot: its place among the junctions, or -1
     junctions: np.ndarray  # their slots
     first_feeder: np.ndarray  # [junctions + 1], into feeders
-    feeders: np.ndarray
+    feeders: np.ndarray  # the slots that lead to each junction
     score: np.ndarray  # for each slot, relative to the filler's best path
     dwell: np.ndarray  # frames that the best path has spent in this slot
     past_dwell: np.ndarray  # [frames, slots], a ring
     past_feeder: np.ndarray  # [frames, junctions], a ring: where each junction's path came from, before that frame
 
 
-def lay_out(graph: Fst, num_pdfs: int) -> tuple[Chains, np.ndarray, np.ndarray]:
-    """For an unweighted graph with self-loops and no other cycles. Also returns each slot's state and keyword.
+class Layout(NamedTuple):
+    chains: Chains  # without the arrays that change, which `for_new_stream` adds
+    state_of: np.ndarray  # for each slot: its state in the graph, or NO_STATE
+    keyword_of: np.ndarray  # for each slot. A keyword's slots are adjacent, and keywords come in order
 
-    A keyword's slots are adjacent, and keywords come in order. `for_new_stream` adds the arrays that change.
+
+def lay_out(graph: Fst, num_pdfs: int) -> Layout:
+    """Give a slot to each state of an unweighted graph that has self-loops and no other cycles."""
+    onward = graph.select((graph.source != graph.target) & (graph.target != START))  # waiting is the filler's job
+    states, keywords, sources_of = _order_states(onward)
+    padding = 0, -len(states) % LANES
+    state_of = np.pad(states, padding, constant_values=NO_STATE)
+    keyword_of = np.pad(keywords, padding, mode="edge")
+
+    entering_pdf, staying_pdf = np.full((2, graph.num_states + 1), num_pdfs, np.int32)  # the last is NO_STATE's
+    loops = graph.select(graph.source == graph.target)
+    entering_pdf[onward.target] = onward.ilabel - 1
+    staying_pdf[loops.target] = loops.ilabel - 1
+
+    entries = [slot for slot, sources in sources_of.items() if sources == [START]]
+    floor = aligned_zeros(len(state_of))
+    floor[:] = DEAD
+    floor[[START_SLOT, *entries]] = 0
+
+    # The start may be one of a junction's sources: in "AI", which is AY or EY AY, AY follows both it and EY.
+    slot_of = {state: slot for slot, state in enumerate(states)} | {START: START_SLOT}
+    junctions = {slot: sources for slot, sources in sources_of.items() if sources != [START]}
+    junction_of = np.full(len(state_of), -1)
+    junction_of[list(junctions)] = range(len(junctions))
+    unset = np.empty(0)
+    chains = Chains(
+        entering_pdf=entering_pdf[state_of],
+        staying_pdf=staying_pdf[state_of],
+        floor=floor,
+        junction_of=junction_of,
+        junctions=np.array(list(junctions), np.uint32),
+        first_feeder=np.cumsum([0, *map(len, junctions.values())], dtype=np.uint32),
+        feeders=np.array([slot_of[source] for sources in junctions.values() for source in sources], np.uint32),
+        score=unset,
+        dwell=unset,
+        past_dwell=unset,
+        past_feeder=unset,
+    )
+    return Layout(chains, state_of, keyword_of)
+
+
+def _order_states(onward: Fst) -> tuple[list[int], list[int], dict[int, list[int]]]:
+    """Walk the graph depth first, so that a state follows its only predecessor wherever it can.
+
+    Returns each slot's state, each slot's keyword and, for the slot before each chain, the states that lead there.
     """
-    onward = graph.select((graph.source != graph.target) & (graph.target != 0))  # waiting is the filler's job
     successors, predecessors = defaultdict(list), defaultdict(list)
     for source, target in zip(onward.source.tolist(), onward.target.tolist(), strict=True):
         successors[source].append(target)
         predecessors[target].append(source)
-    first_arcs = onward.select(onward.source == 0)
-    states, keywords, slot_of = [NO_STATE] * LANES, [0] * LANES, {}  # so that the slot before the first can be read
-    heads = []
+    states = [NO_STATE] * LANES  # a vector that is never updated, so that the slot before the first can be read
+    keywords = [0] * LANES
+    sources_of = {}
+    placed = set()
+    first_arcs = onward.select(onward.source == START)
     for label, first in sorted(zip(first_arcs.olabel.tolist(), first_arcs.target.tolist(), strict=True)):
         pending = [first]
         while pending:
-            if (state := pending.pop()) not in slot_of:
-                if predecessors[state] != [states[-1]]:
-                    heads.append((len(states), predecessors[state]))
-                    states.append(NO_STATE)
-                slot_of[state] = len(states)
-                states.append(state)
-                pending += successors[state]
+            state = pending.pop()
+            if state in placed:
+                continue
+            if predecessors[state] != [states[-1]]:
+                sources_of[len(states)] = predecessors[state]
+                states.append(NO_STATE)
+            placed.add(state)
+            states.append(state)
+            pending += successors[state]
         keywords += [label - 1] * (len(states) - len(keywords))
-    state_of, keyword_of = (
-        np.pad(column, (0, -len(column) % LANES), constant_values=pad)
-        for column, pad in ((states, NO_STATE), (keywords, keywords[-1]))
-    )
-
-    pdfs = np.full((2, graph.num_states + 1), num_pdfs, np.int32)  # the last column is NO_STATE's
-    loops = graph.select(graph.source == graph.target)
-    pdfs[0, onward.target], pdfs[1, loops.target] = onward.ilabel - 1, loops.ilabel - 1
-    floor = aligned_zeros(len(state_of))
-    floor[:] = DEAD
-    floor[[slot for slot, sources in heads if sources == [0]]] = 0
-    junctions = {slot: [slot_of[source] for source in sources] for slot, sources in heads if sources != [0]}
-    junction_of = np.full(len(state_of), -1)
-    junction_of[list(junctions)] = range(len(junctions))
-    chains = Chains(
-        pdfs[0, state_of],
-        pdfs[1, state_of],
-        floor,
-        junction_of,
-        np.array(list(junctions), np.uint32),
-        np.cumsum([0, *map(len, junctions.values())], dtype=np.uint32),
-        np.array([slot for feeders in junctions.values() for slot in feeders], np.uint32),
-        *np.empty((4, 0)),
-    )
-    return chains, state_of, keyword_of
+    return states, keywords, sources_of
 
 
 def for_new_stream(chains: Chains, ring: int) -> Chains:
-    score, dwell = aligned_zeros((2, len(chains.floor)))
-    past_dwell, past_feeder = np.zeros((ring, len(score)), np.uint8), np.zeros((ring, len(chains.junctions)), np.int32)
-    return chains._replace(score=score, dwell=dwell, past_dwell=past_dwell, past_feeder=past_feeder)
+    """The same graph with scores of its own, and room to trace paths back through `ring` frames."""
+    slots = len(chains.floor)
+    return chains._replace(
+        score=aligned_zeros(slots),
+        dwell=aligned_zeros(slots),
+        past_dwell=np.zeros((ring, slots), np.uint8),
+        past_feeder=np.zeros((ring, len(chains.junctions)), np.int32),
+    )
 
 
 @inner_kernel
 def advance_chains(chains: Chains, ring_row: int, gains: np.ndarray, beam: float, most_dwell: int) -> None:
-    """`gains` are log-likelihoods less the filler's gain on this frame, and then DEAD for the impossible pdf."""
+    """Move every path on by one frame.
+
+    `gains` are the pdfs' log-likelihoods less the filler's gain on this frame, and then DEAD for the impossible pdf.
+    """
     score, dwell, feeders = chains.score, chains.dwell, chains.feeders
-    past_dwell, past_feeder = chains.past_dwell[ring_row], chains.past_feeder[ring_row]
+    past_dwell = chains.past_dwell[ring_row]
+    past_feeder = chains.past_feeder[ring_row]
     for n in range(len(chains.junctions)):
-        best, best_feeder = DEAD, np.uint32(0)
+        best = DEAD
+        best_feeder = np.uint32(START_SLOT)
         for feeder in range(np.uint64(chains.first_feeder[n]), np.uint64(chains.first_feeder[n + 1])):
             best_feeder = feeders[feeder] if score[feeders[feeder]] > best else best_feeder
             best = max(best, score[feeders[feeder]])
-        score[chains.junctions[n]], past_feeder[n] = best, best_feeder
+        score[chains.junctions[n]] = best
+        past_feeder[n] = best_feeder
     for slot in range(len(score) - LANES, 0, -LANES):  # backwards, so that the slot before still has its old score
         entering = load(score, slot - 1) + gather(gains, chains.entering_pdf, slot)
-        staying = if_greater(
-            most_dwell, load(dwell, slot), load(score, slot) + gather(gains, chains.staying_pdf, slot), DEAD
-        )
-        frames, better = if_greater(staying, entering, load(dwell, slot) + 1, 1), maximum(staying, entering)
+        staying = load(score, slot) + gather(gains, chains.staying_pdf, slot)
+        staying = if_greater(most_dwell, load(dwell, slot), staying, DEAD)
+        frames = if_greater(staying, entering, load(dwell, slot) + 1, 1)
+        better = maximum(staying, entering)
         store(score, slot, if_greater(better, -beam, better, load(chains.floor, slot)))
         store(dwell, slot, frames)
         store_bytes(past_dwell, slot, frames)
@@ -118,12 +156,15 @@ def trace(chains: Chains, slot: int, last_frame: int, most_frames: int, slots: n
 
     Returns how many there are, or 0 if the path lasted more than `most_frames`.
     """
-    ring, frame, count = len(chains.past_dwell), last_frame, 0
+    ring = len(chains.past_dwell)
+    frame = last_frame
+    count = 0
     while chains.floor[slot] == DEAD:
         frame -= chains.past_dwell[frame % ring, slot]
         if last_frame - frame > most_frames:
             return 0
-        slots[count], starts[count] = slot, frame + 1
+        slots[count] = slot
+        starts[count] = frame + 1
         count += 1
         slot -= 1
         if chains.junction_of[slot] >= 0:
