@@ -50,7 +50,7 @@ class Enrolment:
 
     @classmethod
     def load(cls, path: str | Path) -> "Enrolment":
-        header, clips = load_clips(Path(path), "keyword", FORMAT_VERSION, _is_whole)
+        header, clips = load_clips(Path(path), "keyword", FORMAT_VERSION, MOST_CLIP_SECONDS, _is_whole)
         return cls(header["name"], header.get("text"), clips)
 
     def save(self, path: str | Path) -> None:

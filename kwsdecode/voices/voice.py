@@ -44,7 +44,7 @@ class Voice:
 
     @classmethod
     def load(cls, path: str | Path) -> "Voice":
-        header, clips = load_clips(Path(path), "voice", FORMAT_VERSION, lambda clip: clip.any())
+        header, clips = load_clips(Path(path), "voice", FORMAT_VERSION, MOST_CLIP_SECONDS, np.any)
         return cls(header["name"], clips)
 
     def save(self, path: str | Path) -> None:
