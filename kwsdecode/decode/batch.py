@@ -24,7 +24,7 @@ Found = tuple[int, Detection]  # with its channel, from 1
 
 @dataclass
 class Outcome:
-    """A recording that breaks off has both: the detections up to there, and the error."""
+    """The result for one recording. One that breaks off has the detections up to there as well as the error."""
 
     found: list[Found] = field(default_factory=list)
     seconds: float = 0.0
@@ -55,7 +55,7 @@ def follow(spotter: Spotter, source: Source, apart: bool, outcome: Outcome, jobs
 
 
 def spot_sources(spotter: Spotter, sources: Sequence[Source], pool: Pool, apart: bool = False) -> Iterator[Outcome]:
-    """In the order given."""
+    """Yield the outcome of each source, in the order given. With `apart`, each channel is searched by itself."""
     if pool.scheduler:
         yield from pool.map(partial(_spot_with_clone, apart=apart), spotter, list(map(_from_anywhere, sources)))
     elif len(sources) < pool.jobs:
@@ -93,7 +93,7 @@ def hours_and_detections(
 
 
 def _all_readable(spotter: Spotter, paths: Sequence[Path], pool: Pool) -> Iterator[tuple[Path, Outcome]]:
-    """For measurements, which one bad file spoils."""
+    """Yield each file's outcome, but raise the first error, since one bad file spoils a measurement."""
     for path, outcome in zip(paths, spot_sources(spotter, list(map(Source.of, paths)), pool), strict=True):
         if outcome.error:
             raise outcome.error

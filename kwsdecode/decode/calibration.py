@@ -22,7 +22,8 @@ SURPRISE_KNEES = (6, 9, 12, 16, 20, 26, 34)
 def describe_keyword(keyword: Keyword, filler: PhoneLm) -> np.ndarray:
     """What predicts a keyword's false alarms: its length, how unlike ordinary speech it is, and its units."""
     spelling = keyword.first_spelling
-    surprise, num_units = -filler.score(spelling), filler.next_state.shape[1]
+    surprise = -filler.score(spelling)
+    num_units = filler.next_state.shape[1]
     return np.concatenate(
         [
             [1, min(len(keyword.words), 4), np.log(np.prod([float(len(word)) for word in keyword.spellings[:4]]))],
@@ -50,7 +51,7 @@ class Calibration:
 
     @classmethod
     def of(cls, model: Model, score: str) -> "Calibration":
-        """A bundle's calibration holds for the score that it was fitted to."""
+        """The bundle's calibration if it was fitted to this kind of score, and otherwise a rough fixed one."""
         if model.calibration and score == model.decoding["score"]:
             return from_dict(cls, model.calibration, "calibration.")
         return cls(least_offset=UNCALIBRATED_OFFSETS[score])
@@ -63,9 +64,11 @@ class Calibration:
         return self.measured.get(ENROLLED + enrolled_name, 0.0)
 
     def score(self, margins: np.ndarray) -> np.ndarray:
+        """Scores from margins, which are raw scores less their keyword's offset."""
         return _extended(margins, self.margins, self.scores)
 
     def margin(self, scores: np.ndarray) -> np.ndarray:
+        """How far above its keyword's offset a raw score must be to get each of these scores."""
         return _extended(scores, self.scores, self.margins)
 
     def expected_miss_rate(self, keyword: Keyword, filler: PhoneLm, threshold: float) -> float | None:
@@ -75,5 +78,7 @@ class Calibration:
 
 
 def _extended(x: np.ndarray, xs: tuple[float, ...], ys: tuple[float, ...]) -> np.ndarray:
-    below, above = (ys[1] - ys[0]) / (xs[1] - xs[0]), (ys[-1] - ys[-2]) / (xs[-1] - xs[-2])
+    """Linear interpolation that goes on straight beyond both ends."""
+    below = (ys[1] - ys[0]) / (xs[1] - xs[0])
+    above = (ys[-1] - ys[-2]) / (xs[-1] - xs[-2])
     return np.interp(x, xs, ys) + below * np.minimum(x - xs[0], 0) + above * np.maximum(x - xs[-1], 0)

@@ -28,25 +28,36 @@ class Templates(NamedTuple):
     """States lie in slots, with an entry slot before each template."""
 
     states: np.ndarray  # [slots / LANES, dimensions, LANES]
-    is_state: np.ndarray
+    is_state: np.ndarray  # for each slot: 1, or 0 for an entry
     skip_cost: np.ndarray  # of coming from two slots back
     last_slots: np.ndarray
     lengths: np.ndarray
 
 
+class Rings(NamedTuple):
+    """Each is [RING, slots], for the last few frames."""
+
+    cosines: np.ndarray  # s
+    sums: np.ndarray  # D
+    taken: np.ndarray  # how many frames the best path has taken
+
+
 class Dtw:
-    """Templates [states, dimensions] and frames are unit vectors."""
+    """Matches templates [states, dimensions] against one stream of frames. States and frames are unit vectors."""
 
     def __init__(self, templates: Sequence[np.ndarray]) -> None:
         lengths = np.array([len(template) for template in templates])
         last_slots = LANES - 1 + np.cumsum(lengths + 1)
-        slots, self._dimensions = (int(last_slots[-1]) // LANES + 1) * LANES, templates[0].shape[1]
+        slots = (int(last_slots[-1]) // LANES + 1) * LANES
+        self._dimensions = templates[0].shape[1]
         rows = np.zeros((slots, self._dimensions + -self._dimensions % 4), np.float32)
         is_state, skip_cost = aligned_zeros((2, slots))
         for template, last in zip(templates, last_slots, strict=True):
             first = last + 1 - len(template)
-            rows[first : last + 1, : self._dimensions], is_state[first : last + 1] = template, 1
-            skip_cost[first], skip_cost[first + 1 : last + 1] = -IMPOSSIBLE, WARP_COST
+            rows[first : last + 1, : self._dimensions] = template
+            is_state[first : last + 1] = 1
+            skip_cost[first] = -IMPOSSIBLE
+            skip_cost[first + 1 : last + 1] = WARP_COST
         states = aligned_zeros((slots // LANES, rows.shape[1], LANES))
         states[:] = rows.reshape(-1, LANES, rows.shape[1]).transpose(0, 2, 1)
         self.templates = Templates(states, is_state, skip_cost, last_slots, lengths)
@@ -61,15 +72,15 @@ class Dtw:
         self._open_stream()
 
     def _open_stream(self) -> None:
-        # For the last frames: each slot's cosine, its D, and how many frames its path has taken.
-        self._rings = aligned_zeros((3, RING, len(self.templates.is_state)))
+        self._rings = Rings(*aligned_zeros((len(Rings._fields), RING, len(self.templates.is_state))))
         self._box = Box((self.templates, self._rings))
         self.reset()
 
     def reset(self) -> None:
-        self._rings[:], self._frames = 0, 0
-        self._rings[1] = IMPOSSIBLE
-        self._rings[1, -1] *= self.templates.is_state
+        self._frames = 0
+        self._rings.cosines[:] = self._rings.taken[:] = 0
+        self._rings.sums[:] = IMPOSSIBLE
+        self._rings.sums[-1] *= self.templates.is_state  # the entries are open before the first frame
 
     def feed(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """[frames, templates]: the mean cosine of the best match that ends on each frame, and its length in frames."""
@@ -93,32 +104,36 @@ def _feed(box: Any, frames: np.ndarray, first: int, scores: np.ndarray, spans: n
 
 @inner_kernel
 def _advance(
-    templates: Templates, rings: np.ndarray, frames: np.ndarray, first: int, scores: np.ndarray, spans: np.ndarray
+    templates: Templates, rings: Rings, frames: np.ndarray, first: int, scores: np.ndarray, spans: np.ndarray
 ) -> None:
-    cosines, sums, taken, slots = rings[0], rings[1], rings[2], rings.shape[2]
+    cosines, sums, taken = rings
+    slots = sums.shape[1]
     for t in range(len(frames)):
         row = (first + t) % RING
-        now, back1, back2, back3 = (
-            row * slots,
-            (row - 1) % RING * slots,
-            (row - 2) % RING * slots,
-            (row - 3) % RING * slots,
-        )
+        now = row * slots
+        back1 = (row - 1) % RING * slots
+        back2 = (row - 2) % RING * slots
+        back3 = (row - 3) % RING * slots
         _cosines(templates.states, frames[t], cosines[row])
         for j in range(LANES, slots, LANES):
             one = load(cosines, now + j)
             two = one + load(cosines, back1 + j)
-            best, span = load(sums, back1 + j - 1) + one, load(taken, back1 + j - 1) + 1
+            best = load(sums, back1 + j - 1) + one
+            span = load(taken, back1 + j - 1) + 1
             other = load(sums, back2 + j - 1) + two * 0.5 - WARP_COST
-            best, span = maximum(other, best), if_greater(other, best, load(taken, back2 + j - 1) + 2, span)
+            span = if_greater(other, best, load(taken, back2 + j - 1) + 2, span)
+            best = maximum(other, best)
             other = load(sums, back3 + j - 1) + (two + load(cosines, back2 + j)) * (1 / 3) - 3 * WARP_COST
-            best, span = maximum(other, best), if_greater(other, best, load(taken, back3 + j - 1) + 3, span)
+            span = if_greater(other, best, load(taken, back3 + j - 1) + 3, span)
+            best = maximum(other, best)
             other = load(sums, back1 + j - 2) + one + load(cosines, now + j - 1) - load(templates.skip_cost, j)
-            best, span = maximum(other, best), if_greater(other, best, load(taken, back1 + j - 2) + 1, span)
+            span = if_greater(other, best, load(taken, back1 + j - 2) + 1, span)
+            best = maximum(other, best)
             store(sums, now + j, best * load(templates.is_state, j))
             store(taken, now + j, span * load(templates.is_state, j))
         for n, last in enumerate(templates.last_slots):
-            scores[t, n], spans[t, n] = sums[row, last] / templates.lengths[n], taken[row, last]
+            scores[t, n] = sums[row, last] / templates.lengths[n]
+            spans[t, n] = taken[row, last]
 
 
 @inner_kernel

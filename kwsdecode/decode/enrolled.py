@@ -9,24 +9,31 @@ import numpy as np
 
 from kwsdecode.decode.calibration import Calibration
 from kwsdecode.decode.dtw import Dtw
+from kwsdecode.decode.events import continues_event
 from kwsdecode.kernels.jit import kernel
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.projection import Encoder
 
-PAUSE_FRAMES = 2  # of a template, on each side of its word
-HOLD_FRAMES = 6  # for a better match of the same event
+PAUSE_FRAMES = 2  # that a template has on each side of its word
+HOLD_FRAMES = 6  # how long a match waits for a better one of the same event
 LEAST_SCORE = -2.5  # weaker matches are no events, at any false-alarm rate
-NEAR_FRAMES = 4  # of a typed hypothesis's end
-KEPT_FRAMES = 192  # more than a hypothesis can wait
-COSINE, START, END, IS_HELD = range(4)
+NEAR_FRAMES = 4  # how far from a typed hypothesis's end a match may end, to count towards its score
+KEPT_FRAMES = 192  # of cosines, which is more than a hypothesis can wait
+MATCH = np.dtype(
+    [("template", np.int64), ("start", np.int64), ("end", np.int64), ("cosine", np.float64), ("is_waiting", np.bool_)],
+    align=True,
+)
 
 
 @dataclass(frozen=True)
 class Template:
-    """Its raw score is (mean cosine - offset) / scale, which means about the same for every keyword."""
+    """An enrolled keyword as a sequence of embeddings.
+
+    A match's raw score is (mean cosine - offset) / scale, which means about the same for every keyword.
+    """
 
     name: str
-    text: str | None  # if the recordings are to sharpen this typed keyword
+    text: str | None  # if set, the keyword is searched as this text, and the recordings only add to its score
     states: np.ndarray
     offset: float
     scale: float
@@ -45,7 +52,8 @@ class Match(NamedTuple):
 
 class EnrolledSearch:
     def __init__(self, encoder: Encoder, templates: Sequence[Template]) -> None:
-        self._encoder, self.templates = encoder, templates
+        self._encoder = encoder
+        self.templates = templates
         self._curve = Calibration(margins=tuple(encoder.arrays["margins"]), scores=tuple(encoder.arrays["scores"]))
         least = float(self._curve.margin(np.array(LEAST_SCORE)))
         self._gates = np.array([np.inf if t.text else t.offset + least * t.scale for t in templates])
@@ -62,15 +70,19 @@ class EnrolledSearch:
 
     def reset(self) -> None:
         self._dtw.reset()
-        self._frames, self._held = 0, np.tile([0.0, -1, -1, 0], (len(self.templates), 1))
+        self._frames = 0
+        self._held = np.zeros(len(self.templates), MATCH)
+        self._held["template"] = range(len(self.templates))
+        self._held["start"] = self._held["end"] = -1
         self._cosines = np.zeros((0, len(self.templates)), np.float32)
         self.matches: list[Match] = []  # for the caller to take
 
     def feed(self, outputs: np.ndarray) -> None:
+        """Take the network's next outputs, and add the events that they settle to `matches`."""
         cosines, spans = self._dtw.feed(self._encoder.embed(outputs))
-        for template, start, end, cosine in _events(cosines, spans, self._frames, self._gates, self._held).tolist():
-            pause = min(PAUSE_FRAMES, int(end - start) // 2)
-            self.matches.append(Match(int(template), int(start) + pause, int(end) - pause, cosine))
+        for template, start, end, cosine, _ in _events(cosines, spans, self._frames, self._gates, self._held).tolist():
+            pause = min(PAUSE_FRAMES, (end - start) // 2)
+            self.matches.append(Match(template, start + pause, end - pause, cosine))
         self._frames += len(outputs)
         self._cosines = np.concatenate([self._cosines[-KEPT_FRAMES:], cosines])
 
@@ -80,7 +92,7 @@ class EnrolledSearch:
     def score(self, template: int, cosine: float) -> float:
         return float(self._curve.score(np.array(self.raw_score(template, cosine))))
 
-    def sharpened(self, template: int, hypothesis: np.void, typed_score: float) -> float:
+    def fused_score(self, template: int, hypothesis: np.void, typed_score: float) -> float:
         """A typed hypothesis's score, weighed with that of the best match that ends near it."""
         end, reported = (hypothesis[name] - (self._frames - len(self._cosines)) for name in ("end", "reported"))
         cosine = float(self._cosines[max(0, end - NEAR_FRAMES) : min(end + NEAR_FRAMES, reported) + 1, template].max())
@@ -90,23 +102,24 @@ class EnrolledSearch:
 
 @kernel
 def _events(cosines: np.ndarray, spans: np.ndarray, first: int, gates: np.ndarray, held: np.ndarray) -> np.ndarray:
-    """Rows of template, start, end and cosine. `held` has each template's match that waits, or was last reported."""
-    found, count = np.empty(((len(cosines) // HOLD_FRAMES + 1) * len(gates), 4)), 0
+    """The best match of each event, as MATCH records, from the DTW's results for the frames from `first` on.
+
+    `held` has, for each template, the match that waits for a better one or else the one that was last reported.
+    """
+    found = np.empty((len(cosines) // HOLD_FRAMES + 1) * len(gates), MATCH)
+    count = 0
     for t in range(len(cosines)):
         now = first + t
         for n in range(len(gates)):
-            own, start = held[n], now + 1 - spans[t, n]
-            if cosines[t, n] > (own[COSINE] if own[IS_HELD] else gates[n]):
-                same_event = 2 * start <= own[START] + own[END]  # it starts in the first half of the earlier one
-                if own[IS_HELD] or not same_event:
-                    own[COSINE], own[START], own[END], own[IS_HELD] = cosines[t, n], start, now, 1
-            if own[IS_HELD] and now - own[END] >= HOLD_FRAMES:
-                found[count, 0], found[count, 1], found[count, 2], found[count, 3] = (
-                    n,
-                    own[START],
-                    own[END],
-                    own[COSINE],
-                )
-                own[IS_HELD] = 0
+            own = held[n]
+            start = now + 1 - int(spans[t, n])
+            is_better = cosines[t, n] > (own.cosine if own.is_waiting else gates[n])
+            if is_better and (own.is_waiting or not continues_event(start, own)):
+                own.cosine = cosines[t, n]
+                own.start, own.end = start, now
+                own.is_waiting = True
+            if own.is_waiting and now - own.end >= HOLD_FRAMES:
+                own.is_waiting = False
+                found[count] = own
                 count += 1
     return found[:count]

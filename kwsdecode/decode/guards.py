@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kwsdecode.decode.search.evidence import PEAK, UNIT
+from kwsdecode.decode.events import is_mostly_covered
+from kwsdecode.decode.search.evidence import summaries_of
 from kwsdecode.decode.settings import DecodeSettings
 from kwsdecode.lang.units import Spelling
 
@@ -16,17 +17,18 @@ def is_wholly_heard(rows: np.ndarray, words: Sequence[Sequence[Spelling]], setti
 
     A long keyword's strong parts can outweigh a part that was never said, in any score.
     """
-    log_peaks = np.log(rows[:, PEAK] + 1e-9)
+    summaries = summaries_of(rows)
+    log_peaks = np.log(summaries["peak"] + 1e-9)
     if np.exp((log_peaks[:-1] + log_peaks[1:]).min(initial=0) / 2) < settings.least_pair_confidence:
         return False
     if len(words) == 1:
         return True
-    edges = next(_word_edges(tuple(rows[:, UNIT].astype(int).tolist()), words, 0))
+    edges = next(_word_edges(tuple(summaries["unit"].astype(int).tolist()), words, 0))
     return np.exp((np.add.reduceat(log_peaks, edges[:-1]) / np.diff(edges)).min()) >= settings.least_word_confidence
 
 
 def _word_edges(units: Spelling, words: Sequence[Sequence[Spelling]], at: int) -> Iterator[list[int]]:
-    """The ways to divide units[at:] among the words."""
+    """Yield each way to divide units[at:] among the words, as the positions of the words' edges."""
     if not words and at == len(units):
         yield [at]
     for spelling in words[0] if words else ():
@@ -36,6 +38,6 @@ def _word_edges(units: Spelling, words: Sequence[Sequence[Spelling]], at: int) -
 
 def is_explained_by(hypothesis: np.void, rival: np.void) -> bool:
     """Whether a word to reject fits most of the same audio, and fits it better."""
-    shared = min(hypothesis["end"], rival["end"]) - max(hypothesis["start"], rival["start"]) + 1
+    overlaps = is_mostly_covered((hypothesis["start"], hypothesis["end"] + 1), (rival["start"], rival["end"] + 1))
     in_time = rival["reported"] <= hypothesis["reported"] + REJECT_WAIT_FRAMES
-    return bool(in_time and 2 * shared > hypothesis["end"] - hypothesis["start"] and rival["llr"] > hypothesis["llr"])
+    return bool(in_time and overlaps and rival["llr"] > hypothesis["llr"])

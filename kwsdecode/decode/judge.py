@@ -28,7 +28,16 @@ class Verdict(NamedTuple):
     confidence: float
 
 
+class Candidate(NamedTuple):
+    """A hypothesis that will be reported unless a word to reject turns out to fit its audio better."""
+
+    hypothesis: np.void  # a record of viterbi.HYPOTHESIS
+    score: float
+
+
 class Judge:
+    """Calibrates and filters the hypotheses of one stream."""
+
     def __init__(
         self,
         model: Model,
@@ -38,9 +47,12 @@ class Judge:
         templates: Sequence[Template],
         rejected: Sequence[Keyword],
     ) -> None:
-        texts = {n: Keyword.from_text(t.text, units) for n, t in enumerate(templates, len(keywords)) if t.text}
-        self.searched = [*keywords, *texts.values(), *rejected]  # by the decoder
-        self._owners, self._typed, self._calibration = [*range(len(keywords)), *texts], len(keywords), calibration
+        self._typed = len(keywords)
+        self._calibration = calibration
+        texts = {n: Keyword.from_text(t.text, units) for n, t in enumerate(templates, self._typed) if t.text}
+        # What the decoder searches for: typed keywords, enrolled keywords' texts, and then words to reject.
+        self.searched = [*keywords, *texts.values(), *rejected]
+        self._owners = [*range(self._typed), *texts]  # the Verdict.keyword for each of the first two kinds
         self._offsets = np.array([calibration.offset(k, model.filler) for k in self.searched[: len(self._owners)]])
         self._shifts = [calibration.shift(template.name) for template in templates]
         self.enrolled = EnrolledSearch(model.encoder, templates) if model.encoder and templates else None
@@ -54,62 +66,78 @@ class Judge:
         return twin
 
     def reset(self) -> None:
-        self.waiting: list[tuple[np.void, float]] = []
-        self._rivals: list[np.void] = []
+        self.waiting: list[Candidate] = []
+        self._rivals: list[np.void] = []  # recent hypotheses of words to reject
         if self.enrolled:
             self.enrolled.reset()
 
     def set_thresholds(self, thresholds: Sequence[float]) -> None:
-        self._thresholds, typed = thresholds, self._typed
+        self._thresholds = thresholds
+        typed = self._typed
         least = self._offsets[:typed] + self._calibration.margin(np.array(thresholds[:typed]))
         self._least_raw_scores = np.concatenate([least, np.full(len(self.searched) - typed, -np.inf)])
 
     def raw_score(self, keyword: int, score: float) -> float:
-        """Before the calibration that `kwsdecode calibrate` can change."""
+        """Undo the calibration of a score, since `kwsdecode calibrate` can change that."""
         if keyword >= self._typed:
             return score + self._shifts[keyword - self._typed]
         return float(self._offsets[keyword] + self._calibration.margin(np.array(score)))
 
     def collect(self, batch: Batch, settings: DecodeSettings) -> None:
+        """Queue the hypotheses that pass their threshold and the guards, and note those of words to reject."""
         for n in np.flatnonzero(batch.raw_scores >= self._least_raw_scores[batch.hypotheses["keyword"]]):
             hypothesis = batch.hypotheses[n].copy()
-            if (searched := hypothesis["keyword"]) >= len(self._owners):
+            searched = hypothesis["keyword"]
+            if searched >= len(self._owners):
                 self._rivals.append(hypothesis)
                 continue
             score = float(self._calibration.score(batch.raw_scores[n] - self._offsets[searched]))
-            if self.enrolled and (template := self._owners[searched] - self._typed) >= 0:
-                score = self.enrolled.sharpened(template, hypothesis, score) - self._shifts[template]
+            template = self._owners[searched] - self._typed
+            if self.enrolled and template >= 0:
+                score = self.enrolled.fused_score(template, hypothesis, score) - self._shifts[template]
                 if score < self._thresholds[self._owners[searched]]:
                     continue
             rows = batch.evidence[hypothesis["row"] :][: hypothesis["units"]]
             if is_wholly_heard(rows, self.searched[searched].spellings, settings):
-                self.waiting.append((hypothesis, score))
+                self.waiting.append(Candidate(hypothesis, score))
 
     def release(self, frames: float, longest_frames: int) -> list[Verdict]:
-        """The hypotheses whose wait for a word to reject is over after so many frames."""
-        due = sum(hypothesis["reported"] + self.wait_frames < frames for hypothesis, _ in self.waiting)
+        """Return the queued hypotheses whose wait is over after `frames`, less those that a word to reject explains.
+
+        `longest_frames` is the most that a hypothesis can last, and so how long words to reject are remembered.
+        """
+        due = sum(each.hypothesis["reported"] + self.wait_frames < frames for each in self.waiting)
         ready, self.waiting = self.waiting[:due], self.waiting[due:]
         verdicts = [
-            Verdict(
-                self._owners[h["keyword"]],
-                int(h["start"]),
-                int(h["end"]),
-                score,
-                float(h["llr"]),
-                float(h["confidence"]),
-            )
-            for h, score in ready
-            if not any(is_explained_by(h, rival) for rival in self._rivals)
+            self._verdict(each)
+            for each in ready
+            if not any(is_explained_by(each.hypothesis, rival) for rival in self._rivals)
         ]
         self._rivals = [rival for rival in self._rivals if rival["end"] >= frames - self.wait_frames - longest_frames]
         return verdicts
 
+    def _verdict(self, candidate: Candidate) -> Verdict:
+        hypothesis = candidate.hypothesis
+        return Verdict(
+            keyword=self._owners[hypothesis["keyword"]],
+            start=int(hypothesis["start"]),
+            end=int(hypothesis["end"]),
+            score=candidate.score,
+            llr=float(hypothesis["llr"]),
+            confidence=float(hypothesis["confidence"]),
+        )
+
     def matched(self) -> list[Verdict]:
-        """For enrolled keywords without a text. The raw score stands for the llr, and the cosine for the confidence."""
-        search, verdicts = self.enrolled, []
+        """Take the new matches of enrolled keywords that have no text, and return those that pass their threshold.
+
+        A match's raw score stands for the llr, and its cosine for the confidence.
+        """
+        search = self.enrolled
+        verdicts = []
         while search and search.matches:
             template, start, end, cosine = search.matches.pop()
-            score, keyword = search.score(template, cosine) - self._shifts[template], self._typed + template
+            keyword = self._typed + template
+            score = search.score(template, cosine) - self._shifts[template]
             if score >= self._thresholds[keyword]:
                 verdicts.append(Verdict(keyword, start, end, score, search.raw_score(template, cosine), max(cosine, 0)))
         return verdicts[::-1]

@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 import soxr
@@ -17,10 +17,12 @@ from kwsdecode.audio.pcm import require_sample_rate
 from kwsdecode.audio.samples import checked_blocks, checked_samples
 from kwsdecode.audio.source import Source
 from kwsdecode.decode.calibration import Calibration
-from kwsdecode.decode.decoder import Batch, Decoder
+from kwsdecode.decode.decoder import Decoder
 from kwsdecode.decode.enrolled import Enrolled, Template
-from kwsdecode.decode.judge import Judge, Verdict
+from kwsdecode.decode.exclusive import SHARED, ExclusiveUse
+from kwsdecode.decode.judge import Judge
 from kwsdecode.decode.settings import DecodeSettings
+from kwsdecode.decode.stream import Detection, KeywordStream, Stream
 from kwsdecode.errors import InputError, require
 from kwsdecode.kernels.stopwatch import Stopwatch
 from kwsdecode.lang.keyword import Keyword
@@ -30,25 +32,24 @@ from kwsdecode.runtime import FRAME_SECONDS
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.settings import from_dict
 
-MOST_KEYWORDS, MOST_ENROLLED = 10_000, 1000
+MOST_KEYWORDS = 10_000
+MOST_ENROLLED = 1000
 
 Keywords = Iterable[str] | Mapping[str, float | None]
 
 
-@dataclass(frozen=True)
-class Detection:
-    keyword: str  # as typed, or an enrolled keyword's name
-    start: float  # seconds since the stream began
-    end: float
-    score: float  # -log10 of the false alarms per hour that are expected to score as high
-    llr: float  # log likelihood ratio against the filler
-    confidence: float  # geometric mean of the smoothed posteriors, from 0 to 1
-    speaker: str | None = None  # from a VoiceSpotter: the enrolled voice that said it, if any did
-    similarity: float | None = None  # and its cosine with the nearest voice
+class Extension(Protocol):
+    """Work that surrounds the keyword search, such as a front end before it or speaker labels after it."""
 
-    def is_same_event(self, start: float, end: float) -> bool:
-        """Whether it shares most of the shorter of the two spans."""
-        return 2 * (min(self.end, end) - max(self.start, start)) >= min(self.end - self.start, end - start)
+    speakers: Sequence[str]  # the names that it may give to detections
+    most_delay_seconds: float  # both come on top of the search's own
+    memory_seconds: float
+
+    def describe(self) -> dict[str, Any]:
+        """Everything about it that decides detections."""
+
+    def wrap(self, stream: Stream, spotter: "Spotter") -> Stream:
+        """Return the stream that `spotter` should feed in place of its keyword search, `stream`."""
 
 
 class Spotter:
@@ -61,11 +62,8 @@ class Spotter:
     lexicon: a file, or a mapping such as {"nginx": "EH N JH IH N EH K S"}, whose pronunciations replace the model's.
     reject: words that sound like a keyword but must not fire it. They delay detections by half a second.
     settings: decoder settings to override, by name.
+    extension: work that surrounds the search. VoiceSpotter supplies one.
     """
-
-    speakers: Sequence[str] = ()  # that its detections can name
-    _origin_seconds: float  # when the audio since the last flush began
-    _samples: int  # since then
 
     def __init__(
         self,
@@ -78,9 +76,13 @@ class Spotter:
         lexicon: LexiconSource | None = None,
         reject: Iterable[str] = (),
         settings: Mapping[str, Any] | None = None,
+        extension: Extension | None = None,
     ) -> None:
         require_sample_rate(sample_rate, "sample_rate")
-        self._sample_rate, self._common_threshold = sample_rate, score_threshold(false_alarms_per_hour)
+        self._sample_rate = sample_rate
+        self._common_threshold = score_threshold(false_alarms_per_hour)
+        self._extension = extension
+        self.speakers = extension.speakers if extension else ()  # that its detections can name
         self.model = model if isinstance(model, Model) else Model.load(model)
         self.settings = from_dict(DecodeSettings, self.model.decoding | dict(settings or {}))
         self.units = Units.load(self.model.units.directory, own_entries(lexicon)) if lexicon else self.model.units
@@ -88,8 +90,10 @@ class Spotter:
         enrolled = list(enrolled)
         require(len(enrolled) <= MOST_ENROLLED, f"there are more than {MOST_ENROLLED} enrolled keywords")
         require(all(hasattr(each, "template") for each in enrolled), "`enrolled` takes a list of Enrolment.load(path)")
-        if not (isinstance(keywords, Mapping) or (keywords := _as_list(keywords)) or enrolled):
-            keywords = self.model.keywords
+        if not isinstance(keywords, Mapping):
+            keywords = _as_list(keywords)
+            if not keywords and not enrolled:
+                keywords = self.model.keywords
         self._listen_for(keywords, [each.template(self.model) for each in enrolled], _as_list(reject))
 
     def _listen_for(self, keywords: Keywords, templates: list[Template], rejected: list[str]) -> None:
@@ -97,10 +101,12 @@ class Spotter:
         require(bool(rates or templates), "no keywords were given, and this model has none of its own")
         require(len(rates) + len(rejected) <= MOST_KEYWORDS, f"there are more than {MOST_KEYWORDS} keywords")
         self.names = [*rates, *(template.name for template in templates)]  # what its detections can be called
-        for name in (name for name, count in Counter(self.names).items() if count > 1):
-            raise InputError(f"two keywords are called '{name}'")
-        thresholds = [self._common_threshold if (r := rates.get(n)) is None else score_threshold(r) for n in self.names]
-        self.keywords, self.templates = [Keyword.from_text(text, self.units) for text in rates], templates
+        for name, count in Counter(self.names).items():
+            require(count == 1, f"two keywords are called '{name}'")
+        own_rates = map(rates.get, self.names)
+        thresholds = [self._common_threshold if rate is None else score_threshold(rate) for rate in own_rates]
+        self.keywords = [Keyword.from_text(text, self.units) for text in rates]
+        self.templates = templates
         self.rejected = [Keyword.from_text(text, self.units) for text in rejected]
         for clash in {k.words for k in self.rejected} & {k.words for k in self.keywords}:
             raise InputError(f"'{' '.join(clash)}' is both a keyword and a word to reject")
@@ -109,38 +115,49 @@ class Spotter:
         self._open_stream(Decoder(self.model, self._judge.searched, self.settings))
 
     def _open_stream(self, decoder: Decoder) -> None:
-        self.decoder, self._judge = decoder, self._judge.clone()
-        decoder.taps += [self._judge.enrolled.feed] if self._judge.enrolled else []
-        resampled = self._sample_rate != SAMPLE_RATE
-        self._resampler = soxr.ResampleStream(self._sample_rate, SAMPLE_RATE, 1) if resampled else None
-        self.reset()
+        """Make everything that belongs to one stream, and so is not shared with clones."""
+        self.decoder = decoder
+        self._judge = self._judge.clone()
+        samples_per_input = self.model.network.samples_per_input
+        self._search = KeywordStream(decoder, self._judge, self.names, self.settings, samples_per_input)
+        self._stream = self._extension.wrap(self._search, self) if self._extension else self._search
+        is_resampled = self._sample_rate != SAMPLE_RATE
+        self._resampler = soxr.ResampleStream(self._sample_rate, SAMPLE_RATE, 1) if is_resampled else None
+        self._use = ExclusiveUse()
+        self._restart()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_resampler": None}
+        return vars(self) | dict.fromkeys(["_search", "_stream", "_resampler", "_use"])
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Another process gets the same detector, at the start of a stream."""
         vars(self).update(state)
         self._open_stream(self.decoder.clone())
 
-    def _copy(self) -> "Spotter":
+    def _copy(self) -> Self:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         return twin
 
-    def clone(self, watch: Stopwatch | None = None) -> "Spotter":
+    def clone(self, watch: Stopwatch | None = None) -> Self:
         """The same detector for another stream, sharing this one's weights and graphs. `watch` times its parts."""
         twin = self._copy()
         twin._open_stream(self.decoder.clone(watch))
         return twin
 
-    def unthresholded(self) -> "Spotter":
-        """A clone that reports every hypothesis, whatever its score. This detector keeps its thresholds."""
-        twin = self.clone()
+    def unthresholded(self, guarded: bool = True) -> Self:
+        """A clone that reports every hypothesis, whatever its score. This detector keeps its thresholds.
+
+        Unless `guarded`, the clone also reports hypotheses of which some part was not heard.
+        """
+        twin = self._copy()
+        if not guarded:
+            twin.settings = replace(self.settings, least_word_confidence=0, least_pair_confidence=0)
+        twin._open_stream(self.decoder.clone())
         twin.set_thresholds([-math.inf] * len(self.names))
         return twin
 
-    def with_keywords(self, texts: Iterable[str]) -> "Spotter":
+    def with_keywords(self, texts: Iterable[str]) -> Self:
         """A detector like this one for other keywords. Those that this one has keep their rates."""
         known = {name: 10**-threshold for name, threshold in zip(self.names, self.thresholds, strict=True)}
         rates = {text: known.get(text) for text in _as_list(texts)}
@@ -151,20 +168,23 @@ class Spotter:
 
     @property
     def most_delay_seconds(self) -> float:
-        """From a detection's end to its report."""
-        return (self.decoder.most_delay_frames + self._judge.wait_frames) * FRAME_SECONDS
+        """The longest time from a detection's end to its report."""
+        seconds = (self.decoder.most_delay_frames + self._judge.wait_frames) * FRAME_SECONDS
+        return seconds + (self._extension.most_delay_seconds if self._extension else 0)
 
     @property
     def memory_seconds(self) -> float:
-        """Audio from longer ago has no bearing on what is still to be reported."""
+        """Audio from longer ago than this has no bearing on what is still to be reported."""
         longest = max(self.decoder.plan.ring, self._judge.enrolled.most_frames if self._judge.enrolled else 0)
-        return (longest + (self.model.network.context_frames or 0) + self._judge.wait_frames) * FRAME_SECONDS
+        seconds = (longest + (self.model.network.context_frames or 0) + self._judge.wait_frames) * FRAME_SECONDS
+        return seconds + (self._extension.memory_seconds if self._extension else 0)
 
     def describe(self) -> dict[str, Any]:
-        """All but the model that decides its detections."""
+        """Everything but the model that decides this detector's results, in a form that JSON can hold."""
         keywords: list[tuple] = [(keyword.text, keyword.spellings) for keyword in self.keywords + self.rejected]
         keywords += [(t.name, t.text, len(t.states), round(t.offset, 3)) for t in self.templates]
-        return {"keywords": keywords, "thresholds": self.thresholds, **vars(self.settings)}
+        extension = self._extension.describe() if self._extension else {}
+        return {"keywords": keywords, "thresholds": self.thresholds, **vars(self.settings), **extension}
 
     def raw_scale(self, name: str) -> str:
         """A label for the scale of a keyword's raw scores, to store beside them."""
@@ -188,28 +208,29 @@ class Spotter:
     def process(self, chunk: np.ndarray) -> list[Detection]:
         """Take the next samples, int16 or float in [-1, 1], of any length. Returns the detections that they settle."""
         chunk = checked_samples(chunk)
-        if self._resampler:
-            chunk = self._resampler.resample_chunk(as_floats(chunk))
-        return self._feed(chunk)
+        with self._use:
+            if self._resampler:
+                chunk = self._resampler.resample_chunk(as_floats(chunk))
+            found = self._stream.feed(chunk)
+            if self._use.was_shared:
+                raise InputError(SHARED)
+            return found
 
     def flush(self) -> list[Detection]:
         """End the stream and return the detections still pending. Later audio starts afresh, but the clock runs on."""
-        found = []
-        if self._resampler:
-            found += self._feed(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
-        found += self._finish()
-        elapsed = self._origin_seconds + self._samples / SAMPLE_RATE
-        self.reset()
-        self._origin_seconds = elapsed
-        return found
+        with self._use:
+            found = []
+            if self._resampler:
+                found += self._stream.feed(self._resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+            found += self._stream.finish()
+            require(not self._use.was_shared, SHARED)
+            self._restart(self._search.end_seconds)
+            return found
 
     def reset(self) -> None:
         """Forget all audio, and start the clock again."""
-        self.decoder.reset()
-        if self._resampler:
-            self._resampler.clear()
-        self._origin_seconds, self._samples = 0.0, 0
-        self._judge.reset()
+        with self._use:
+            self._restart()
 
     def process_file(self, path: str | Path | Source, jobs: int = 1) -> list[Detection]:
         """Reset, then spot keywords in a whole file of any rate and channel count, in constant memory."""
@@ -218,43 +239,24 @@ class Spotter:
         return sorted(self.process_recording(blocks, jobs), key=lambda detection: detection.start)
 
     def process_recording(self, blocks: Iterable[np.ndarray], jobs: int = 1) -> Iterator[Detection]:
-        """The same for checked blocks at SAMPLE_RATE, yielding each detection once it is settled."""
-        self.reset()
-        for batch in self.decoder.decode(self._counted(blocks), jobs):
-            yield from self._settle([batch])
-        yield from self._release(math.inf)
-        self.reset()
+        """Reset, then spot keywords in checked blocks at SAMPLE_RATE, yielding each detection once it is settled.
 
-    def _counted(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        for block in blocks:
-            self._samples += len(block) * self.model.network.samples_per_input
-            yield block
+        The Spotter takes no other audio until this iterator is exhausted or closed.
+        """
+        with self._use:
+            self._restart()
+            yield from self._stream.feed_recording(blocks, jobs)
+            self._restart()
 
-    def _feed(self, samples: np.ndarray) -> list[Detection]:
-        self._samples += len(samples)
-        found = self._settle(self.decoder.feed(samples))
-        return found + self._release(self.decoder.search.frames) if self._judge.waiting or self.templates else found
-
-    def _finish(self) -> list[Detection]:
-        return self._settle(self.decoder.finish()) + self._release(math.inf)
-
-    def _settle(self, batches: Iterable[Batch]) -> list[Detection]:
-        found = []
-        for batch in batches:
-            self._judge.collect(batch, self.settings)
-            found += self._release(batch.hypotheses["reported"][-1])  # now, so that a long chunk leaves no long queue
-        return found
-
-    def _release(self, frames: float) -> list[Detection]:
-        return list(map(self._detection, self._judge.release(frames, self.decoder.plan.ring) + self._judge.matched()))
-
-    def _detection(self, verdict: Verdict) -> Detection:
-        seconds = (self.decoder.seconds(float(frame)) for frame in (verdict.start, verdict.end + 1))
-        start, end = (round(self._origin_seconds + min(max(s, 0), self._samples / SAMPLE_RATE), 3) for s in seconds)
-        return Detection(self.names[verdict.keyword], start, end, verdict.score, verdict.llr, verdict.confidence)
+    def _restart(self, origin_seconds: float = 0.0) -> None:
+        self._use.was_shared = False
+        self._stream.restart(origin_seconds)
+        if self._resampler:
+            self._resampler.clear()
 
 
 def score_threshold(false_alarms_per_hour: float) -> float:
+    """The score that other speech is expected to reach at this rate."""
     valid = isinstance(false_alarms_per_hour, Real) and 0 < false_alarms_per_hour < math.inf
     require(valid, f"false alarms per hour must be a number above 0, not {false_alarms_per_hour!r}")
     return -math.log10(false_alarms_per_hour)

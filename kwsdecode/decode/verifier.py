@@ -9,20 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from kwsdecode.decode.search.evidence import (
-    CONTEXT_ROWS,
-    FRAMES,
-    GAIN,
-    MEAN,
-    PAUSE_FRAMES,
-    PEAK,
-    POSTERIORS,
-    UNIT,
-    WORST_GAIN,
-)
+from kwsdecode.decode.search.evidence import CONTEXT_ROWS, SUMMARY_COLUMNS, summary_of
 from kwsdecode.kernels.jit import inner_kernel
 
-ROW_SCALARS, SUMMARY_SCALARS = 6, 5
+ROW_SCALARS = 6  # features of an evidence row, besides its posteriors
+SUMMARY_SCALARS = 5  # features of a whole hypothesis
 
 
 def weight_shapes(num_units: int, width: int) -> dict[str, tuple[int, ...]]:
@@ -46,11 +37,13 @@ class Inputs:
 
     def __init__(self, hypotheses: np.ndarray, evidence: np.ndarray) -> None:
         self.units = hypotheses["units"].copy()
-        count, rows = len(hypotheses), int(self.units.sum()) + CONTEXT_ROWS * len(hypotheses)
-        self.starts, self.context = np.empty(count, np.int64), np.empty((count, CONTEXT_ROWS), np.int64)
+        count = len(hypotheses)
+        rows = int(self.units.sum()) + CONTEXT_ROWS * count
+        self.starts = np.empty(count, np.int64)  # each hypothesis's first row
+        self.context = np.empty((count, CONTEXT_ROWS), np.int64)  # and its rows of context
         self.summary = np.empty((count, SUMMARY_SCALARS), np.float32)
-        self.rows = np.empty((rows, ROW_SCALARS + evidence.shape[1] - POSTERIORS), np.float32)
-        self.is_unit = np.empty((rows, 1), np.float32)
+        self.rows = np.empty((rows, ROW_SCALARS + evidence.shape[1] - SUMMARY_COLUMNS), np.float32)
+        self.is_unit = np.empty((rows, 1), np.float32)  # 0 for a row of context
         self.previous, self.unit, self.next = kinds = np.empty((3, rows), np.int64)
         _fill_inputs(hypotheses, evidence, self.starts, self.context, self.summary, self.rows, self.is_unit, kinds)
 
@@ -66,34 +59,54 @@ def _fill_inputs(
     is_unit: np.ndarray,
     kinds: np.ndarray,
 ) -> None:
-    """Everything is scaled to lie roughly between -2 and 2."""
+    """Fill the arrays of an Inputs. Every feature is scaled to lie roughly between -2 and 2."""
+    previous, unit, following = kinds[0], kinds[1], kinds[2]
     at = 0
     for n in range(len(hypotheses)):
-        h = hypotheses[n]
-        summary[n, 0], summary[n, 1], summary[n, 2] = (
-            h.llr / 5 - 2,
-            h.llr / h.units - 1,
-            np.log(h.confidence + 1e-6) + 1,
-        )
-        summary[n, 3], summary[n, 4] = np.log((h.end - h.start + 1) / h.units) - 1, np.log(h.units) - 2
-        starts[n], own = at, evidence[h.row : h.row + h.units + CONTEXT_ROWS]
+        hypothesis = hypotheses[n]
+        _hypothesis_features(hypothesis, summary[n])
+        starts[n] = at
+        own = evidence[hypothesis.row : hypothesis.row + hypothesis.units + CONTEXT_ROWS]
         for k in range(len(own)):
-            seen, row = own[k], rows[at]
-            row[0], row[1] = np.log1p(seen[FRAMES]) - 1, np.log1p(seen[PAUSE_FRAMES]) - 1
-            row[2], row[3] = seen[GAIN] / 3, seen[WORST_GAIN] / 3
-            row[4], row[5] = np.log(seen[PEAK] + 1e-4) / 2 + 1, np.log(seen[MEAN] + 1e-4) / 2 + 1
-            for unit in range(len(seen) - POSTERIORS):
-                row[ROW_SCALARS + unit] = np.float32(3) * np.sqrt(seen[POSTERIORS + unit])
+            _row_features(own[k], rows[at])
             # The rows wrap round, so the first and last units have a context row for a neighbour, which marks them.
-            kinds[0, at], kinds[1, at], kinds[2, at] = own[k - 1, UNIT], seen[UNIT], own[min(k + 1, len(own) - 1), UNIT]
-            is_unit[at, 0] = k < h.units
-            if k >= h.units:
-                context[n, k - h.units] = at
+            previous[at] = summary_of(own[k - 1]).unit
+            unit[at] = summary_of(own[k]).unit
+            following[at] = summary_of(own[min(k + 1, len(own) - 1)]).unit
+            is_unit[at, 0] = k < hypothesis.units
+            if k >= hypothesis.units:
+                context[n, k - hypothesis.units] = at
             at += 1
 
 
+@inner_kernel
+def _hypothesis_features(hypothesis: Any, features: np.ndarray) -> None:
+    frames = hypothesis.end - hypothesis.start + 1
+    features[0] = hypothesis.llr / 5 - 2
+    features[1] = hypothesis.llr / hypothesis.units - 1
+    features[2] = np.log(hypothesis.confidence + 1e-6) + 1
+    features[3] = np.log(frames / hypothesis.units) - 1
+    features[4] = np.log(hypothesis.units) - 2
+
+
+@inner_kernel
+def _row_features(row: np.ndarray, features: np.ndarray) -> None:
+    seen = summary_of(row)
+    features[0] = np.log1p(seen.frames) - 1
+    features[1] = np.log1p(seen.pause_frames) - 1
+    features[2] = seen.gain / 3
+    features[3] = seen.worst_gain / 3
+    features[4] = np.log(seen.peak + 1e-4) / 2 + 1
+    features[5] = np.log(seen.mean + 1e-4) / 2 + 1
+    for unit in range(len(row) - SUMMARY_COLUMNS):
+        features[ROW_SCALARS + unit] = np.float32(3) * np.sqrt(row[SUMMARY_COLUMNS + unit])
+
+
 def log_odds(weights: dict[str, Any], x: Any, xp: Any, pool: Any) -> Any:
-    """`pool(rows)` gives the sum and the maximum over each hypothesis's rows."""
+    """The log odds that each hypothesis in the Inputs `x` is right.
+
+    `pool(rows)` gives the sum and the maximum over each hypothesis's rows.
+    """
     relu = partial(xp.maximum, xp.zeros(1, dtype=xp.float32))
     rows = x.rows @ weights["row"] + weights["unit"][x.unit] + weights["previous"][x.previous] + weights["next"][x.next]
     rows = relu(relu(rows) @ weights["hidden"] + weights["hidden_bias"])
@@ -104,5 +117,6 @@ def log_odds(weights: dict[str, Any], x: Any, xp: Any, pool: Any) -> Any:
 
 
 def verify(weights: dict[str, np.ndarray], hypotheses: np.ndarray, evidence: np.ndarray) -> np.ndarray:
+    """Score a batch of hypotheses with NumPy."""
     x = Inputs(hypotheses, evidence)
     return log_odds(weights, x, np, lambda rows: (np.add.reduceat(rows, x.starts), np.maximum.reduceat(rows, x.starts)))

@@ -58,7 +58,9 @@ def _compose_k2(topology: Fst, lexicon: Fst, grammar: Fst) -> Fst:
     for left in (lexicon, topology):
         result = k2.connect(k2.compose(to_k2(left), k2.arc_sort(result)))
     source, target, ilabel = result.arcs.values().numpy()[:, :3].T
-    olabel, weight, ending = result.aux_labels.numpy(), result.scores.numpy(), ilabel == -1
+    olabel = result.aux_labels.numpy()
+    weight = result.scores.numpy()
+    ending = ilabel == -1
     final = np.full(result.shape[0] - 1, -np.inf)
     np.maximum.at(final, source[ending], weight[ending])
     return from_columns(source, target, ilabel, olabel, weight, final=final).select(~ending)

@@ -25,9 +25,10 @@ def tie_biphones(lm: PhoneLm, pdfs: int) -> Tying:
 
 
 def _biphone_frequencies(lm: PhoneLm) -> np.ndarray:
-    """[unit before, unit], in endless text drawn from the LM."""
+    """The frequency of each [unit before, unit] in endless text drawn from the LM."""
     states, units = lm.next_state.shape
-    probability, visits = np.exp(lm.log_probability), np.eye(1, states)[0]
+    probability = np.exp(lm.log_probability)
+    visits = np.eye(1, states)[0]
     for _ in range(MIXING_STEPS):
         visits = np.bincount(lm.next_state.ravel(), (visits[:, None] * probability).ravel(), states)
     last_unit = np.zeros(states, int)

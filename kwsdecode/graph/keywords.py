@@ -27,11 +27,11 @@ class KeywordFiller:
     backend: Backend
 
     def filler_graph(self) -> Fst:
-        """The phone loop and silence alone."""
+        """The graph of the phone loop and silence, without the keywords."""
         return self._compose(self._filler_grammar())
 
     def keyword_graph(self) -> Fst:
-        """One keyword, from the start state to a final state."""
+        """The graph of the keywords alone. Each path from the start state to a final state says one keyword."""
         return self._compose(self._keyword_grammar()) if self.keywords else from_arcs([(0, 0, 1, 0, 0.0)], {0: 0.0})
 
     def whole_graph(self, keyword_cost: float) -> Fst:
@@ -84,11 +84,15 @@ class KeywordFiller:
 
     def _keyword_grammar(self) -> Fst:
         """G: words to keywords, with an optional pause between words."""
-        labels, arcs, finals, states = self._word_labels(), [], {}, 1
+        labels = self._word_labels()
+        arcs: list[Arc] = []
+        finals = {}
+        states = 1
         for index, keyword in enumerate(self.keywords, 1):
             state = 0
             for word in keyword.spellings:
-                target, states = states, states + 1
+                target = states
+                states += 1
                 arcs.append((state, target, labels[word], EPSILON if state else index, 0.0))
                 if state and self.topology.kind == "chain":
                     arcs += [(state, states, SILENCE + 1, EPSILON, 0.0), (states, target, labels[word], EPSILON, 0.0)]

@@ -42,7 +42,8 @@ class PhoneLm:
 
     def score(self, spelling: Spelling) -> float:
         """Log probability of a unit sequence that follows silence."""
-        state, total = 0, 0.0
+        state = 0
+        total = 0.0
         for unit in spelling:
             total += float(self.log_probability[state, unit])
             state = self.next_state[state, unit]

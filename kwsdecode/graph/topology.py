@@ -86,8 +86,9 @@ class Topology:
         return from_columns(*columns, final=units.final[original])
 
     def _expand_hmms(self, hmms: Fst) -> Fst:
-        """States keep their numbers, and CTC adds a blank state for each."""
-        states, state_hmm = np.arange(hmms.num_states), _entered_by(hmms)
+        """A graph over HMMs as a graph over pdfs. States keep their numbers, and CTC adds a blank state for each."""
+        states = np.arange(hmms.num_states)
+        state_hmm = _entered_by(hmms)
 
         def silent_arcs(source: np.ndarray, target: np.ndarray, pdf: np.ndarray) -> Fst:
             epsilons = np.full(len(source), EPSILON)

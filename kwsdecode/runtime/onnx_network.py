@@ -33,7 +33,8 @@ class OnnxNetwork(Network):
         self._session = open_session(content)
         metadata = self._session.get_modelmeta().custom_metadata_map
         vars(self).update({name: json.loads(metadata[name]) for name in FACTS})
-        self._content, self.outputs = content, self._session.get_outputs()[0].shape[1]
+        self._content = content
+        self.outputs = self._session.get_outputs()[0].shape[1]
         empty = np.zeros(self._session.get_inputs()[1].shape, np.float32)
         self.silent_state = self.run(fbank(silence((self.context_frames or SETTLING_FRAMES) + 1)), empty)[1]
 
@@ -58,7 +59,9 @@ class OnnxNetwork(Network):
 class OnnxStream(NetworkStream):
     def __init__(self, network: OnnxNetwork, laps: np.ndarray | None) -> None:
         super().__init__()
-        self._network, self._state, self._laps = network, network.silent_state, laps
+        self._network = network
+        self._state = network.silent_state
+        self._laps = laps
 
     def reset(self) -> None:
         super().reset()

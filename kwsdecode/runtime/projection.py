@@ -23,7 +23,7 @@ def principal_components(frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Encoder:
-    """docs/formats.md lists the arrays."""
+    """A projection of the network's outputs onto their principal components. docs/formats.md lists its arrays."""
 
     source: Path | dict[str, np.ndarray]  # a file is read only when it is needed
 

@@ -30,15 +30,18 @@ def outputs_in_parallel(network: Network, blocks: Iterable[np.ndarray], jobs: in
 
 
 def _segments(blocks: Iterable[np.ndarray], context_frames: int) -> Iterator[tuple[np.ndarray, int]]:
-    """Samples, and how many of their first frames the segment before had too."""
-    parts, size, known_frames = [], 0, 0
+    """Yield each segment's samples, and how many of its first frames the segment before had too."""
+    parts = []
+    size = known_frames = 0
     for block in blocks:
         parts.append(block)
         size += len(block)
         if size >= SEGMENT_SAMPLES + context_frames * FRAME_SAMPLES:
-            yield (samples := _joined(parts)), known_frames
+            samples = _joined(parts)
+            yield samples, known_frames
             parts = [samples[((size - OVERLAP_SAMPLES) // FRAME_SAMPLES - context_frames) * FRAME_SAMPLES :]]
-            size, known_frames = len(parts[0]), context_frames
+            size = len(parts[0])
+            known_frames = context_frames
     if size >= FRAME_SAMPLES + OVERLAP_SAMPLES:
         yield _joined(parts), known_frames
 

@@ -31,9 +31,7 @@ def explain(spotter: Spotter, audio: Source, picture: Path) -> None:
     require(short, f"{audio.name}: --explain draws at most {MOST_SECONDS} seconds; cut out a part")
     thresholds = spotter.thresholds
     detections = spotter.process_file(audio)
-    unguarded = spotter.unthresholded()
-    unguarded.settings = replace(spotter.settings, least_word_confidence=0, least_pair_confidence=0)
-    hypotheses = unguarded.process_file(audio)
+    hypotheses = spotter.unthresholded(guarded=False).process_file(audio)
 
     names, frames = spotter.model.units.names, spotter.settings.smoothing_frames
     posteriors = posteriors_of(spotter.model.outputs(samples)[:, -1], spotter.model.topology)

@@ -1,6 +1,6 @@
 """What the search saw along a hypothesis's path, unit by unit. The verifier scores these rows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,11 +8,24 @@ from kwsdecode.decode.search.chains import Chains
 from kwsdecode.kernels.jit import inner_kernel
 from kwsdecode.lang.units import SILENCE
 
-# A row has these columns, then the mean posterior of every unit over the row's frames.
-UNIT, FRAMES, PAUSE_FRAMES, GAIN, WORST_GAIN, PEAK, MEAN, POSTERIORS = range(8)
-# Three more rows describe the surroundings. Their UNIT is the number of units, plus 0, 1 and 2.
+# An evidence row is float32: these fields, and then the mean posterior of every unit over the row's frames.
+SUMMARY = np.dtype(
+    [
+        ("unit", np.float32),
+        ("frames", np.float32),
+        ("pause_frames", np.float32),  # of silence after the unit
+        ("gain", np.float32),  # on the filler, summed over both kinds of frame
+        ("worst_gain", np.float32),  # on any one frame
+        ("peak", np.float32),  # of the unit's own posterior
+        ("mean", np.float32),
+    ]
+)
+SUMMARY_COLUMNS = SUMMARY.itemsize // np.dtype(np.float32).itemsize
+# Three more rows describe the surroundings: well before the path, just before it, and after it.
+# Their `unit` is the number of units plus 0, 1 and 2, and their own posterior is that of silence.
 CONTEXT_ROWS = 3
-NEAR_FRAMES, FAR_FRAMES = 3, 9
+NEAR_FRAMES = 3
+FAR_FRAMES = 9
 
 
 class History(NamedTuple):
@@ -24,9 +37,20 @@ class History(NamedTuple):
 
 
 def renumber_rows(hypotheses: np.ndarray) -> None:
-    """For hypotheses whose evidence has been laid end to end."""
+    """Point each hypothesis at its first row, after the evidence of several batches has been laid end to end."""
     lengths = hypotheses["units"] + CONTEXT_ROWS
     hypotheses["row"] = np.cumsum(lengths) - lengths
+
+
+def summaries_of(rows: np.ndarray) -> np.ndarray:
+    """A view of evidence rows as SUMMARY records."""
+    return rows[:, :SUMMARY_COLUMNS].view(SUMMARY)[:, 0]
+
+
+@inner_kernel
+def summary_of(row: np.ndarray) -> Any:
+    """A view of one evidence row as a SUMMARY record, for kernels."""
+    return row[:SUMMARY_COLUMNS].view(SUMMARY)[0]
 
 
 @inner_kernel
@@ -35,27 +59,27 @@ def describe_path(
 ) -> None:
     """Fill a row for each unit of the path through `slots`, which ends before frame `end`, and CONTEXT_ROWS more."""
     ring, num_units = history.posteriors.shape
-    start, count = starts[0], 0
+    count = 0
     for n in range(len(slots)):
         unit = history.unit_of_pdf[chains.entering_pdf[slots[n]]]
         if unit != SILENCE:  # a pause counts towards the unit before it
             _begin_row(rows[count], unit)
-            rows[count, WORST_GAIN] = np.inf
+            summary_of(rows[count]).worst_gain = np.inf
             count += 1
         row = rows[count - 1]
+        summary = summary_of(row)
         for frame in range(starts[n], starts[n + 1] if n + 1 < len(slots) else end):
-            gain = history.gains[
-                frame % ring, (chains.entering_pdf if frame == starts[n] else chains.staying_pdf)[slots[n]]
-            ]
-            row[GAIN] += gain
-            row[WORST_GAIN] = min(row[WORST_GAIN], gain)
+            pdf_of = chains.entering_pdf if frame == starts[n] else chains.staying_pdf
+            gain = history.gains[frame % ring, pdf_of[slots[n]]]
+            summary.gain += gain
+            summary.worst_gain = min(summary.worst_gain, gain)
             if unit == SILENCE:
-                row[PAUSE_FRAMES] += 1
+                summary.pause_frames += 1
             else:
                 _add_frame(row, history.posteriors[frame % ring], unit)
     spans = (
-        (start - FAR_FRAMES, start - NEAR_FRAMES),
-        (start - NEAR_FRAMES, start),
+        (starts[0] - FAR_FRAMES, starts[0] - NEAR_FRAMES),
+        (starts[0] - NEAR_FRAMES, starts[0]),
         (end, min(end + FAR_FRAMES, now + 1)),
     )
     for n in range(CONTEXT_ROWS):
@@ -66,21 +90,25 @@ def describe_path(
 
 @inner_kernel
 def count_as_waited(last_row: np.ndarray, hold_frames: int) -> None:
-    """The frames seen after a sure hypothesis stand for a whole wait, which is what the verifier learnt from."""
-    last_row[FRAMES] = max(last_row[FRAMES], min(hold_frames, FAR_FRAMES))
+    """Let the few frames seen after a sure hypothesis stand for a whole wait, which the verifier was trained with."""
+    after = summary_of(last_row)
+    after.frames = max(after.frames, min(hold_frames, FAR_FRAMES))
 
 
 @inner_kernel
 def _begin_row(row: np.ndarray, unit: int) -> None:
     for column in range(len(row)):
         row[column] = 0
-    row[UNIT] = unit
+    summary_of(row).unit = unit
 
 
 @inner_kernel
 def _add_frame(row: np.ndarray, posteriors: np.ndarray, unit: int) -> None:
-    row[FRAMES] += 1
-    means, share = row[POSTERIORS:], np.float32(1) / row[FRAMES]
+    summary = summary_of(row)
+    summary.frames += 1
+    means = row[SUMMARY_COLUMNS:]
+    share = np.float32(1) / summary.frames
     for other in range(len(posteriors)):
         means[other] += (posteriors[other] - means[other]) * share
-    row[PEAK], row[MEAN] = max(row[PEAK], posteriors[unit]), means[unit]
+    summary.peak = max(summary.peak, posteriors[unit])
+    summary.mean = means[unit]

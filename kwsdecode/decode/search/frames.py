@@ -33,7 +33,7 @@ def _softmax_scratch(topology: Topology) -> np.ndarray:
 
 @inner_kernel
 def describe_frame(filler: Filler | None, row: np.ndarray, gains: np.ndarray, posteriors: np.ndarray) -> None:
-    """`row` is the network's output or, without a filler, gains and posteriors from an earlier time."""
+    """Fill `gains` and `posteriors` from a row of network output. With no filler, the row holds them ready-made."""
     if filler is None:
         _copy(row[: len(gains)], gains)
         _copy(row[len(gains) :], posteriors)
@@ -62,7 +62,7 @@ def describe_frames(filler: Filler, outputs: np.ndarray, gains: np.ndarray, post
 
 
 def posteriors_of(logits: np.ndarray, topology: Topology) -> np.ndarray:
-    """[frames, pdfs] to [frames, units]."""
+    """Units' posteriors [frames, units] from the logits [frames, pdfs] of the network's last head."""
     posteriors = np.empty((len(logits), topology.num_units), np.float32)
     _all_posteriors(np.ascontiguousarray(logits), topology.unit_of_pdf, _softmax_scratch(topology), posteriors)
     return posteriors

@@ -15,15 +15,17 @@ class Tokens(NamedTuple):
     arcs: np.ndarray  # sorted by source
     first_arc: np.ndarray  # [states + 1]
     score: np.ndarray  # for each state, relative to the best; DEAD outside the beam
-    arriving: np.ndarray
+    arriving: np.ndarray  # scratch for the next frame's scores; DEAD between frames
 
 
 def new_tokens(graph: Fst) -> tuple[Tokens, Fst]:
-    """Also returns the graph with its arcs in the order that the tokens count them."""
+    """Return tokens at the graph's start, and the graph with its arcs in the order that the tokens count them."""
     assert (graph.ilabel != EPSILON).all()
     graph = graph.select(np.argsort(graph.source, kind="stable"))
     arcs = np.empty(len(graph.source), ARC)
-    arcs["target"], arcs["pdf"], arcs["weight"] = graph.target, graph.ilabel - 1, graph.weight
+    arcs["target"] = graph.target
+    arcs["pdf"] = graph.ilabel - 1
+    arcs["weight"] = graph.weight
     first_arc = np.searchsorted(graph.source, np.arange(graph.num_states + 1)).astype(np.uint32)
     return for_new_path(Tokens(arcs, first_arc, *np.empty((2, 0)))), graph
 
@@ -31,12 +33,14 @@ def new_tokens(graph: Fst) -> tuple[Tokens, Fst]:
 def for_new_path(tokens: Tokens) -> Tokens:
     """The same graph, with scores of its own."""
     score, arriving = np.full((2, len(tokens.first_arc) - 1), DEAD)
-    begin_path(tokens := tokens._replace(score=score, arriving=arriving))
+    tokens = tokens._replace(score=score, arriving=arriving)
+    begin_path(tokens)
     return tokens
 
 
 def begin_path(tokens: Tokens) -> None:
-    tokens.score[0], tokens.score[1:] = 0, DEAD
+    tokens.score[:] = DEAD
+    tokens.score[0] = 0
 
 
 @inner_kernel
@@ -51,7 +55,8 @@ def advance(tokens: Tokens, log_likelihoods: np.ndarray, beam: float, back: np.n
         if before > DEAD:
             for index in range(np.uint64(tokens.first_arc[state]), np.uint64(tokens.first_arc[state + 1])):
                 arc = tokens.arcs[index]
-                after, rival = before + arc.weight + log_likelihoods[arc.pdf], arriving[arc.target]
+                after = before + arc.weight + log_likelihoods[arc.pdf]
+                rival = arriving[arc.target]
                 arriving[arc.target] = after if after > rival else rival
                 if back is not None:  # Numba drops this at compile time
                     back[arc.target] = index if after > rival else back[arc.target]
@@ -59,7 +64,8 @@ def advance(tokens: Tokens, log_likelihoods: np.ndarray, beam: float, back: np.n
     for state in range(len(score)):
         best = max(best, arriving[state])
     for state in range(len(score)):
-        score[state], arriving[state] = arriving[state] - best if arriving[state] > best - beam else DEAD, DEAD
+        score[state] = arriving[state] - best if arriving[state] > best - beam else DEAD
+        arriving[state] = DEAD
     return best
 
 

@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from kwsdecode.decode.events import continues_event
 from kwsdecode.decode.search.chains import DEAD, NO_STATE, Chains, advance_chains, for_new_stream, lay_out, trace
 from kwsdecode.decode.search.confidence import confidence
 from kwsdecode.decode.search.evidence import (
     CONTEXT_ROWS,
     FAR_FRAMES,
-    POSTERIORS,
+    SUMMARY_COLUMNS,
     History,
     count_as_waited,
     describe_path,
@@ -32,7 +33,8 @@ from kwsdecode.kernels.jit import Box, inner_kernel, kernel
 from kwsdecode.kernels.stopwatch import Stopwatch, lap, laps_for, start_laps
 from kwsdecode.lang.units import SILENCE
 
-FRAMES_PER_UNIT, SPARE_FRAMES = 10, 40  # bound a keyword's length: 300 ms a unit, and 1.2 s more
+FRAMES_PER_UNIT = 10  # a keyword may last 300 ms for each unit,
+SPARE_FRAMES = 40  # and 1.2 s more
 MOST_WAIT_FRAMES = 30  # for a better path that has not yet reached the keyword's end
 LASTING_MARGIN = 1.0  # the last unit is still being spoken while the llr stays this near its best
 
@@ -46,11 +48,22 @@ HELD = np.dtype(
     [(name, np.int64) for name in ("first_slot", "end_slot", "most_frames", "start", "end", "slot")]
     + [("llr", np.float64)]
 )
-FRAME, FOUND, ROWS, EAGER = range(4)
+PROGRESS = np.dtype(
+    [
+        ("frames", np.int64),  # searched so far
+        ("found", np.int64),  # hypotheses in the table of results
+        ("rows", np.int64),  # of evidence for those
+        ("eager", np.bool_),  # whether a sure hypothesis may be near
+    ],
+    align=True,
+)
 PARTS = ("search: filler and posteriors", "search: keywords", "confidence")
+FILLER_PART, KEYWORD_PART, CONFIDENCE_PART = range(len(PARTS))
 
 
 class Limits(NamedTuple):
+    """The DecodeSettings that the kernels need, with fixed types."""
+
     keyword_beam: float
     least_llr: float
     least_sum: float
@@ -63,12 +76,12 @@ class Limits(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    final_slots: np.ndarray
-    final_keywords: np.ndarray
-    held: np.ndarray
-    found: np.ndarray
+    final_slots: np.ndarray  # in which some keyword ends
+    final_keywords: np.ndarray  # and which keyword that is
+    held: np.ndarray  # of HELD
+    found: np.ndarray  # of HYPOTHESIS
     evidence: np.ndarray
-    counts: np.ndarray  # FRAME: so far; FOUND and ROWS: in use; EAGER: whether a sure hypothesis may be near
+    progress: np.ndarray  # one PROGRESS
     # The rest hold nothing from one use to the next.
     path_slots: np.ndarray
     path_starts: np.ndarray
@@ -80,36 +93,38 @@ class SearchPlan:
     """The graphs, laid out for the kernels. Any number of searches share one."""
 
     def __init__(self, graphs: KeywordFiller, settings: DecodeSettings) -> None:
-        self.settings, self.topology = settings, graphs.topology
-        units, graph = np.array([keyword.most_units for keyword in graphs.keywords], int), graphs.keyword_graph()
+        self.settings = settings
+        self.topology = graphs.topology
+        units = np.array([keyword.most_units for keyword in graphs.keywords], int)
+        graph = graphs.keyword_graph()
         self.filler, _ = new_tokens(graphs.filler_graph())
         self.chains, state_of, keyword_of = lay_out(graph, self.topology.num_pdfs)
         self.held = np.zeros(len(units), HELD)
         edges = np.searchsorted(keyword_of, np.arange(len(units) + 1))
-        self.held["first_slot"], self.held["end_slot"] = edges[:-1], edges[1:]
+        self.held["first_slot"] = edges[:-1]
+        self.held["end_slot"] = edges[1:]
         self.held["most_frames"] = np.maximum(FRAMES_PER_UNIT * units + SPARE_FRAMES, settings.most_unit_frames)
         waits = FAR_FRAMES + MOST_WAIT_FRAMES + settings.hold_frames + settings.smoothing_frames
-        self.ring = (
-            int(self.held["most_frames"].max(initial=0)) + waits
-        )  # no hypothesis starts longer before its report
+        # The frames of history to keep: no hypothesis starts longer than this before its report.
+        self.ring = int(self.held["most_frames"].max(initial=0)) + waits
         ends = np.flatnonzero((state_of != NO_STATE) & np.isfinite(graph.final[state_of]))
         self.final_slots = ends[self.topology.unit_of_pdf[self.chains.entering_pdf[ends]] != SILENCE]
         self.final_keywords = keyword_of[self.final_slots]
         self.limits = Limits(
-            float(settings.keyword_beam),
-            float(settings.least_llr),
-            float(settings.least_sum),
-            float(settings.sure_llr or np.inf),
-            float(settings.confidence_weight),
-            settings.hold_frames,
-            settings.most_unit_frames,
-            settings.smoothing_frames,
-            int((units + CONTEXT_ROWS).sum()),
+            keyword_beam=float(settings.keyword_beam),
+            least_llr=float(settings.least_llr),
+            least_sum=float(settings.least_sum),
+            sure_llr=float(settings.sure_llr or np.inf),
+            confidence_weight=float(settings.confidence_weight),
+            hold_frames=settings.hold_frames,
+            most_unit_frames=settings.most_unit_frames,
+            smoothing_frames=settings.smoothing_frames,
+            rows_per_frame=int((units + CONTEXT_ROWS).sum()),
         )
 
 
 class Search:
-    """With `described`, it takes each frame's gains and posteriors in place of the network's output."""
+    """The search of one stream. If `described`, it takes frames' gains and posteriors in place of network outputs."""
 
     def __init__(self, plan: SearchPlan, watch: Stopwatch | None = None, described: bool = False) -> None:
         topology, ring = plan.topology, plan.ring
@@ -120,34 +135,37 @@ class Search:
             final_keywords=plan.final_keywords,
             held=plan.held.copy(),
             found=np.zeros(3 * len(plan.held) + 64, HYPOTHESIS),
-            evidence=np.zeros((2 * plan.limits.rows_per_frame + 1024, POSTERIORS + topology.num_units), np.float32),
-            counts=np.zeros(4, np.int64),
+            evidence=np.zeros(
+                (2 * plan.limits.rows_per_frame + 1024, SUMMARY_COLUMNS + topology.num_units), np.float32
+            ),
+            progress=np.zeros(1, PROGRESS),
             path_slots=np.zeros(ring, np.int64),
             path_starts=np.zeros(ring, np.int64),
             path_units=np.zeros(ring, np.int64),
             products=np.zeros(ring + 1),
         )
-        posteriors, gains = (
-            np.zeros((ring, topology.num_units), np.float32),
-            np.full((ring, topology.num_pdfs + 1), DEAD),
+        self._history = History(
+            posteriors=np.zeros((ring, topology.num_units), np.float32),
+            gains=np.full((ring, topology.num_pdfs + 1), DEAD),
+            unit_of_pdf=topology.unit_of_pdf,
         )
-        self._history = History(posteriors, gains, topology.unit_of_pdf)
         self._box = Box((self._filler, self._chains, self._history, self._work, plan.limits, laps_for(watch, PARTS)))
         self.reset()
         list(self.feed(np.zeros((0, 1), np.float32)))  # load or compile the kernel now, not in a live stream
 
     @property
     def frames(self) -> int:
-        return int(self._work.counts[FRAME])
+        """How many have been searched since the last reset."""
+        return int(self._work.progress["frames"][0])
 
     def active_states(self) -> tuple[int, int]:
-        """Of the filler and of the keywords, after the last frame."""
+        """How many states of the filler, and of the keywords, were within the beam after the last frame."""
         filler = np.count_nonzero(self._filler.tokens.score > DEAD) if self._filler else 0
         return int(filler), int(np.count_nonzero(self._chains.score > self._chains.floor))
 
     def reset(self) -> None:
         self.eager = False
-        self._work.counts[:] = 0
+        self._work.progress[:] = 0
         self._work.held[["start", "end", "llr"]] = -1, -1, DEAD
         self._chains.score[:] = self._chains.floor
         self._history.posteriors[:] = 0
@@ -168,10 +186,11 @@ class Search:
 
 @kernel
 def _search_frames(box: Any, outputs: np.ndarray) -> tuple[int, int, int, bool]:
-    """Stops early when the tables of results might overflow. Returns the frames taken, and three of the counts."""
+    """Search until the tables of results might overflow. Returns the frames taken, then `found`, `rows` and `eager`."""
     filler, chains, history, work, limits, laps = box.content
     taken = _search_while_there_is_room(filler, chains, history, work, limits, outputs, laps)
-    return taken, work.counts[FOUND], work.counts[ROWS], work.counts[EAGER] > 0
+    progress = work.progress[0]
+    return taken, progress.found, progress.rows, progress.eager
 
 
 @inner_kernel
@@ -185,45 +204,42 @@ def _search_while_there_is_room(
     laps: np.ndarray | None,
 ) -> int:
     start_laps(laps)
-    counts, taken, ring = work.counts, 0, len(history.gains)
-    counts[FOUND] = counts[ROWS] = 0
-    most_found, most_rows = len(work.found) - len(work.held), len(work.evidence) - limits.rows_per_frame
-    while taken < len(outputs) and counts[FOUND] <= most_found and counts[ROWS] <= most_rows:
-        now, row = counts[FRAME], counts[FRAME] % ring
+    progress = work.progress[0]
+    progress.found = progress.rows = 0
+    most_found = len(work.found) - len(work.held)
+    most_rows = len(work.evidence) - limits.rows_per_frame
+    taken = 0
+    while taken < len(outputs) and progress.found <= most_found and progress.rows <= most_rows:
+        now = progress.frames
+        row = now % len(history.gains)
         describe_frame(filler, outputs[taken], history.gains[row, :-1], history.posteriors[row])
-        lap(laps, 0)
+        lap(laps, FILLER_PART)
         advance_chains(chains, row, history.gains[row], limits.keyword_beam, limits.most_unit_frames)
         for n in range(len(work.final_slots)):
             if chains.score[work.final_slots[n]] > limits.least_llr:
                 _consider(chains, work, work.held[work.final_keywords[n]], work.final_slots[n], now)
-        counts[EAGER] = 0
+        progress.eager = False
         for keyword in range(len(work.held)):
             held = work.held[keyword]
             if held.llr > DEAD and _is_settled(chains, work, limits, held, now):
-                lap(laps, 1)
+                lap(laps, KEYWORD_PART)
                 _report(chains, history, work, limits, keyword, now)
-                lap(laps, 2)
+                lap(laps, CONFIDENCE_PART)
                 held.llr = DEAD
-            counts[EAGER] += 2 * held.llr >= limits.sure_llr
-        lap(laps, 1)
-        counts[FRAME] += 1
+            progress.eager |= 2 * held.llr >= limits.sure_llr
+        lap(laps, KEYWORD_PART)
+        progress.frames += 1
         taken += 1
     return taken
 
 
 @inner_kernel
 def _is_settled(chains: Chains, work: Workspace, limits: Limits, held: Any, now: int) -> bool:
-    """A sure hypothesis is reported as soon as its last unit is over. Others wait for a better one."""
+    """Whether to report a held hypothesis: a sure one as soon as its last unit is over, and others after a wait."""
     waited = now - held.end
     if waited < (1 if held.llr >= limits.sure_llr else limits.hold_frames):
         return False
     return waited >= MOST_WAIT_FRAMES or not _is_outscored(chains, work, held, now)
-
-
-@inner_kernel
-def _is_same_event(start: int, held: Any) -> bool:
-    """Two paths are one event when the later starts in the first half of the earlier."""
-    return 2 * start <= held.start + held.end
 
 
 @inner_kernel
@@ -234,10 +250,12 @@ def _consider(chains: Chains, work: Workspace, held: Any, slot: int, now: int) -
         return
     count = trace(chains, slot, now, held.most_frames, work.path_slots, work.path_starts)
     start = work.path_starts[max(count - 1, 0)]
-    if not count or _is_same_event(start, held) != (held.llr > DEAD):
+    if not count or continues_event(start, held) != (held.llr > DEAD):
         return  # too long, or an echo of what was reported, or the next event while this one is still held
     if llr > held.llr or (start == held.start and held.end == now - 1):
-        held.llr, held.start, held.end, held.slot = max(held.llr, llr), start, now, slot
+        held.llr = max(held.llr, llr)
+        held.start, held.end = start, now
+        held.slot = slot
 
 
 @inner_kernel
@@ -246,16 +264,21 @@ def _is_outscored(chains: Chains, work: Workspace, held: Any, now: int) -> bool:
     for slot in range(held.first_slot, held.end_slot):
         if chains.score[slot] > held.llr and chains.floor[slot] == DEAD:
             count = trace(chains, slot, now, held.most_frames, work.path_slots, work.path_starts)
-            if count and _is_same_event(work.path_starts[count - 1], held):
+            if count and continues_event(work.path_starts[count - 1], held):
                 return True
     return False
 
 
 @inner_kernel
 def _report(chains: Chains, history: History, work: Workspace, limits: Limits, keyword: int, now: int) -> None:
-    held, found = work.held[keyword], work.found[work.counts[FOUND]]
+    """Add a keyword's held hypothesis, with its evidence, to the results, unless it is too weak to be worth scoring."""
+    held = work.held[keyword]
+    progress = work.progress[0]
+    found = work.found[progress.found]
     count = trace(chains, held.slot, held.end, held.most_frames, work.path_slots, work.path_starts)
-    slots, starts, units = work.path_slots[:count][::-1], work.path_starts[:count][::-1], 0
+    slots = work.path_slots[:count][::-1]
+    starts = work.path_starts[:count][::-1]
+    units = 0
     for slot in slots:
         work.path_units[units] = history.unit_of_pdf[chains.entering_pdf[slot]]
         units += work.path_units[units] != SILENCE
@@ -264,9 +287,13 @@ def _report(chains: Chains, history: History, work: Workspace, limits: Limits, k
         history.posteriors, work.path_units[:units], held.start, last, limits.smoothing_frames, work.products
     )
     if held.llr + limits.confidence_weight * np.log(found.confidence) >= limits.least_sum:
-        found.keyword, found.start, found.end, found.reported = keyword, held.start, held.end, now
-        found.llr, found.row, found.units = held.llr, work.counts[ROWS], units
+        found.keyword = keyword
+        found.start, found.end = held.start, held.end
+        found.reported = now
+        found.llr = held.llr
+        found.row = progress.rows
+        found.units = units
         describe_path(history, chains, slots, starts, held.end + 1, now, work.evidence[found.row :])
-        work.counts[FOUND] += 1
-        work.counts[ROWS] += units + CONTEXT_ROWS
-        count_as_waited(work.evidence[work.counts[ROWS] - 1], limits.hold_frames)
+        progress.found += 1
+        progress.rows += units + CONTEXT_ROWS
+        count_as_waited(work.evidence[progress.rows - 1], limits.hold_frames)
