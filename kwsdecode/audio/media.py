@@ -1,80 +1,174 @@
-"""M4A, video and network streams, through PyAV."""
+"""Decoding through PyAV: M4A, video, network streams, and files that libsndfile cannot finish."""
 
 import errno
-from collections.abc import Iterator
+import io
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from kwsdecode.audio import SAMPLE_RATE
+from kwsdecode.audio.blocks import Blocks
 from kwsdecode.audio.urls import hide_secrets
-from kwsdecode.errors import InputError
+from kwsdecode.errors import InputError, require
 
 NEEDS_EXTRA = "needs kwsdecode's [media] extra"
 NETWORK_SECONDS = 15  # without an answer, after which a stream counts as dropped
 BLOCK_SAMPLES, LIVE_BLOCK_SAMPLES = 1 << 15, 1920
-# A playlist names further files or URLs. So a file may not reach the network, nor a stream the disk.
-URL_OPTIONS = {"protocol_whitelist": "http,https,httpproxy,tcp,tls,udp,rtp,rtsp,rtmp,rtmps,crypto"}
-URL_OPTIONS |= {"probesize": "32768", "analyzeduration": "500000"}  # what is probed is heard late
-CONTAINERS = "mov,matroska,avi,asf,mpeg,mpegts,flv,ogg,mp3,aac,ac3,eac3,amr,wav,w64,flac,aiff,caf,au,wv,ape,mxf"
-FILE_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS + ",nistsphere"}
+# Only formats that hold their own audio. FFmpeg's playlist formats would open whatever files or URLs they name.
+CONTAINERS = (
+    "mov,matroska,avi,asf,mpeg,mpegts,flv,ogg,mp3,aac,loas,ac3,eac3,dts,amr,wav,w64,flac,aiff,caf,au,wv,ape,mxf,"
+    "nistsphere,nsv,rm"
+)
+FILE_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS}
+LIVE_OPTIONS = {"probesize": "32768", "analyzeduration": "500000"}  # what is probed is heard late
+MAX_GAP_SECONDS = 3600  # a longer jump is a damaged time stamp, not lost audio
 
 
 def is_installed() -> bool:
     return find_spec("av") is not None
 
 
-def decode_media(location: str, is_url: bool) -> Iterator[tuple[int, np.ndarray]]:
-    """The first sound track, as its rate and blocks [samples, channels]."""
-    if not is_installed():
-        raise InputError(f"reading it {NEEDS_EXTRA}")
+def file_blocks(file: Any, ignore_length: bool = False) -> Blocks:
+    """An open file, or a part of one, from its start. With `ignore_length`, a WAV is read past its header's length."""
+    options = FILE_OPTIONS | ({"ignore_length": "1"} if ignore_length else {})
+    if isinstance(file, io.FileIO):
+        return media_blocks(f"file:{file.name}", options)
+    file.seek(0)
+    return media_blocks(file, options)
+
+
+def media_blocks(opened: Any, options: dict[str, str], is_live: bool = False) -> Blocks:
+    """The first sound track at SAMPLE_RATE. `opened` is a location for FFmpeg to open, or a binary file."""
     import av
 
-    opened, options = (location, URL_OPTIONS) if is_url else (f"file:{location}", FILE_OPTIONS)
+    callbacks = None if isinstance(opened, str) else _Callbacks(opened)
+    timeout = NETWORK_SECONDS if is_live and not callbacks else None
     try:
-        with av.open(opened, options=options, timeout=NETWORK_SECONDS if is_url else None) as container:
-            if not container.streams.audio:
-                raise InputError("it has no sound track")
-            for frame in _resampled(_frames(container), LIVE_BLOCK_SAMPLES if is_url else BLOCK_SAMPLES):
-                yield SAMPLE_RATE, frame.to_ndarray().reshape(frame.samples, -1)
+        with av.open(callbacks or opened, "r", options=options, timeout=timeout, **_lenient_tags()) as container:
+            require(bool(container.streams.audio), "it has no sound track")
+            yield from _resampled(_frames(container, is_live), LIVE_BLOCK_SAMPLES if is_live else BLOCK_SAMPLES)
     except av.FFmpegError as error:
-        cause = f"no answer for {NETWORK_SECONDS} s" if isinstance(error, av.ExitError) else error.strerror
-        # PyAV's own error quotes the whole URL, so a traceback must not show it.
-        raise InputError(f"cannot be read as audio ({hide_secrets(str(cause))})") from None
+        if not (callbacks and callbacks.failure):
+            cause = f"no answer for {NETWORK_SECONDS} s" if isinstance(error, av.ExitError) else str(error.strerror)
+            # PyAV's own error quotes the whole URL, so a traceback must not show it.
+            raise InputError(f"cannot be read as audio ({hide_secrets(cause)})") from None
+    if callbacks and callbacks.failure:
+        raise callbacks.failure
 
 
-def _frames(container: Any) -> Iterator[Any]:
+def _lenient_tags() -> dict[str, Any]:
+    """Older PyAV refuses a whole recording whose title is not UTF-8, unless it is given this argument."""
+    import av
+
+    return {"metadata_errors": "replace"} if "metadata_errors" in (av.open.__doc__ or "") else {}
+
+
+class _Callbacks:
+    """A file for FFmpeg to read. An exception cannot cross FFmpeg, so it ends the file and waits in `failure`."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        self.failure: BaseException | None = None
+
+    def read(self, count: int) -> bytes:
+        return self._guarded(lambda: self._file.read(count), b"")
+
+    def seekable(self) -> bool:
+        return self._file.seekable()
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._guarded(lambda: self._file.seek(offset, whence), -1)
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def _guarded(self, call: Callable[[], Any], on_failure: Any) -> Any:
+        if self.failure:
+            return on_failure
+        try:
+            return call()
+        except BaseException as error:  # Ctrl-C too
+            self.failure = error
+            return on_failure
+
+
+def _frames(container: Any, is_live: bool) -> Iterator[Any]:
+    """Decoded frames and, as floats between them, the seconds that damage has taken out of a file."""
     import av
 
     decoded = damaged = 0
+    gaps = None if is_live else _Gaps(container)
     try:
         for packet in container.demux(audio=0):
             try:
-                yield from packet.decode()
+                frames = packet.decode()
                 decoded += 1
             except av.InvalidDataError:  # a broadcast has the odd bad packet, and joined files have tags between them
+                frames = []
                 damaged += 1
+            if gaps and (seconds := gaps.before(packet, frames)):
+                yield seconds
+            yield from frames
     except OSError as error:
         if error.errno != errno.EIO or (container.size or 0) > 0:  # a server that names no length ends by hanging up
             raise
-    if damaged > decoded:
-        raise InputError("cannot be read as audio (most of it is damaged)")
+    require(damaged <= decoded, "cannot be read as audio (most of it is damaged)")
 
 
-def _resampled(frames: Iterator[Any], block_samples: int) -> Iterator[Any]:
-    """A broadcast can change its rate and channels between programmes."""
+class _Gaps:
+    """Measures what damage has taken out of a FLAC or MP3 file, so that later detections keep their times."""
+
+    def __init__(self, container: Any) -> None:
+        self._format = container.format.name
+        self._bit_rate = container.streams.audio[0].codec_context.bit_rate
+        self._next_time = 0.0
+
+    def before(self, packet: Any, frames: list[Any]) -> float:
+        seconds = 0.0
+        if self._format == "flac" and frames:  # its frames say where they belong, except next to damage
+            seconds = 0.0 if frames[0].time is None else frames[0].time - self._next_time
+            self._next_time += seconds + sum(frame.samples / frame.sample_rate for frame in frames)
+        elif self._format == "mp3" and not frames and self._bit_rate:
+            data = bytes(packet)
+            is_tag = any(tag in data for tag in (b"ID3", b"TAG"))
+            seconds = 0.0 if is_tag else 8 * len(data) / self._bit_rate
+        return seconds if 1 / SAMPLE_RATE < seconds < MAX_GAP_SECONDS else 0.0
+
+
+def _resampled(frames: Iterator[Any], block_samples: int) -> Blocks:
+    """A broadcast can change its rate and channels between programmes. The first frame's channels are kept."""
     import av
 
-    resampler, form, layout = None, None, None
+    resampler: Any = None
+    form = layout = None
+
+    def blocks(frame: Any) -> Blocks:
+        """What the resampler gives for a frame, or for None all that it still holds."""
+        for ready in resampler.resample(frame) if resampler else []:
+            yield SAMPLE_RATE, ready.to_ndarray().reshape(ready.samples, -1)
+
     try:
         for frame in frames:
-            frame.pts, layout = None, layout or frame.layout
-            if form != (form := (frame.format.name, frame.layout.name, frame.sample_rate)) or not resampler:
-                yield from resampler.resample(None) if resampler else ()
+            if isinstance(frame, float):
+                yield from blocks(None)
+                resampler = form = None
+                yield from _silence(frame, len(layout.channels) if layout else 1)
+                continue
+            frame.pts = None
+            layout = layout or frame.layout
+            if form != (form := (frame.format.name, frame.layout.name, frame.sample_rate)):
+                yield from blocks(None)
                 resampler = av.AudioResampler("flt", layout, SAMPLE_RATE, block_samples)
-            yield from resampler.resample(frame)
+            yield from blocks(frame)
     except av.FFmpegError:
-        yield from resampler.resample(None) if resampler else ()  # what came before the break is not lost
+        yield from blocks(None)  # what came before the break is not lost
         raise
-    yield from resampler.resample(None) if resampler else ()
+    yield from blocks(None)
+
+
+def _silence(seconds: float, channels: int) -> Blocks:
+    samples = round(seconds * SAMPLE_RATE)
+    for first in range(0, samples, BLOCK_SAMPLES):
+        yield SAMPLE_RATE, np.zeros((min(BLOCK_SAMPLES, samples - first), channels), np.float32)

@@ -29,16 +29,23 @@ class Pcm:
         require_sample_rate(self.rate, "the sample rate")
         require(self.channels in range(1, MOST_CHANNELS + 1), f"there must be from 1 to {MOST_CHANNELS} channels")
 
+    @property
+    def frame_bytes(self) -> int:
+        """The size of one sample of every channel."""
+        return self.channels * SAMPLE_BYTES[self.subtype]
+
 
 class PcmDecoder:
     """Bytes, cut anywhere, to blocks [samples, channels]."""
 
     def __init__(self, form: Pcm) -> None:
-        self.form, self._rest = form, b""
+        self.form = form
+        self._rest = b""
 
     def decode(self, data: bytes) -> np.ndarray:
-        form, data = self.form, self._rest + data
-        whole = len(data) - len(data) % (form.channels * SAMPLE_BYTES[form.subtype])
+        form = self.form
+        data = self._rest + data
+        whole = len(data) - len(data) % form.frame_bytes
         data, self._rest = data[:whole], data[whole:]
         if form.subtype == "PCM_16":
             return np.frombuffer(data, "<i2").reshape(-1, form.channels)

@@ -1,142 +1,175 @@
-"""A source's samples as they are stored: its rate and blocks [samples, channels], from `source.start` on."""
+"""A source's samples as they are stored: its rate and blocks [samples, channels], from `source.start` on.
 
+libsndfile reads what it can, since it starts quickly and seeks. PyAV reads other formats, and whatever lies beyond
+the point at which libsndfile gives up.
+"""
+
+import logging
+import math
 import os
-import signal
-import subprocess
-from collections.abc import Generator, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import soundfile
 
-from kwsdecode.audio import SAMPLE_RATE, media
-from kwsdecode.audio.pcm import SAMPLE_BYTES, Pcm, PcmDecoder
+from kwsdecode.audio import media
+from kwsdecode.audio.blocks import (
+    TAG_BYTES,
+    Blocks,
+    Damage,
+    Sequential,
+    TimedBlocks,
+    after,
+    declared_blocks,
+    plain_form,
+    raw_blocks,
+)
+from kwsdecode.audio.parts import Part, archive_member, declared_wav_bytes, joined_parts
+from kwsdecode.audio.pcm import Pcm
+from kwsdecode.audio.pipes import command_blocks, pipe_blocks
 from kwsdecode.audio.source import Source
-from kwsdecode.errors import InputError
+from kwsdecode.audio.urls import URL
+from kwsdecode.errors import InputError, require
 
-BLOCK_SAMPLES, BLOCK_BYTES = 1 << 17, 1 << 18
-LIVE_BLOCK_SECONDS = 0.06
-TAG_BYTES = 1 << 13  # may follow the audio of a whole file
-
-Blocks = Iterator[tuple[int, np.ndarray]]
-
-
-class _Sequential(soundfile.SoundFile):
-    def seekable(self) -> bool:
-        """Otherwise soundfile seeks after each read, which breaks an MP3's bit reservoir."""
-        return False
+SHORT_TAG_BYTES = 512  # an ID3v1 tag and some padding
+UNKNOWN_FRAMES = 1 << 60  # libsndfile reports more than this when a header gives no length
+TOLERATED_LOSS_SECONDS = 0.1
+log = logging.getLogger(__name__)
 
 
 def decode(source: Source) -> Blocks:
     if source.kind == "file":
         return _from_file(source)
     if source.kind == "url":
-        return _after(source.start, media.decode_media(source.location, is_url=True))
+        return after(source.start, _from_network(source.location))
     if source.kind == "command":
-        return _after(source.start, _from_command(source.location))
-    if os.isatty(0):
-        raise InputError("standard input is a terminal; pipe audio into it")
-    return _from_pipe(0, source.raw)
+        return after(source.start, command_blocks(source.location))
+    require(not os.isatty(0), "standard input is a terminal; pipe audio into it")
+    return pipe_blocks(0, source.raw)
+
+
+def _from_network(location: str) -> Blocks:
+    """`location` is a URL, or a playlist file that the user named."""
+    from kwsdecode.audio import network  # here, as importing ssl would slow every start
+
+    if URL.match(location):
+        return network.url_blocks(location)
+    return network.playlist_blocks(Path(location).read_text(encoding="utf-8-sig", errors="replace"))
 
 
 def _from_file(source: Source) -> Blocks:
     path = Path(source.location)
-    if not path.exists():
-        raise InputError("no such file")
+    require(path.exists(), "no such file")
     with path.open("rb", buffering=0) as file:
-        if source.raw or not file.seekable():
-            yield from _after(source.start, _from_pipe(file.fileno(), source.raw))
-            return
-        try:
-            audio = _Sequential(os.dup(file.fileno()))
-        except soundfile.LibsndfileError as error:
-            if not media.is_installed():
-                cause = f"{error.error_string.rstrip('.')}; M4A or video {media.NEEDS_EXTRA}"
-                raise InputError(f"cannot be read as audio ({cause})") from error
-            yield from _after(source.start, media.decode_media(source.location, is_url=False))
-            return
-        with audio:
-            first = min(round(source.start * audio.samplerate), audio.frames)
-            if first:
-                audio.seek(first)
-            seconds = (yield from _declared(audio, first, BLOCK_SAMPLES)) / audio.samplerate
-            size, late = os.fstat(file.fileno()).st_size, max(0, source.start - seconds)
-            # libsndfile believes the first header, which knows nothing of a crashed recorder or of joined files.
-            if _is_plain_wav(audio) and size - int.from_bytes(os.pread(file.fileno(), 4, 4), "little") > TAG_BYTES:
-                yield from _after(late, _from_raw(file.fileno(), _form_of(audio)))
-            elif audio.format in ("MP3", "OGG") and size - file.tell() > TAG_BYTES:
-                if not media.is_installed():
-                    raise InputError(f"it goes on past its header's {seconds:.0f} s, and the rest {media.NEEDS_EXTRA}")
-                yield from _after(seconds + late, media.decode_media(source.location, is_url=False))
-
-
-def _from_pipe(descriptor: int, raw: Pcm | None = None) -> Blocks:
-    if raw:
-        yield from _from_raw(descriptor, raw)
-        return
-    try:
-        audio = _Sequential(os.dup(descriptor))
-    except soundfile.LibsndfileError as error:
-        raise InputError("it does not begin with a WAV header; for bare samples, give --raw") from error
-    with audio:
-        if _is_plain_wav(audio):  # to the very end, as a program that writes to a pipe cannot know the length
-            yield from _from_raw(descriptor, _form_of(audio))
+        if source.raw:
+            yield from _from_raw_file(file, source.raw, source.start)
+        elif not file.seekable():
+            yield from after(source.start, pipe_blocks(file.fileno()))
+        elif source.archive_offset is not None:
+            member = archive_member(file, source.archive_offset)
+            yield from _in_turn([(member, _open(member))], source)
         else:
-            yield from _declared(audio, 0, int(audio.samplerate * LIVE_BLOCK_SECONDS))
+            yield from _in_turn(_recordings(file), source)
 
 
-def _from_command(command: str) -> Blocks:
-    with subprocess.Popen(
-        command, shell=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, start_new_session=True
-    ) as process:
-        assert process.stdout
+def _recordings(file: Any) -> Iterable[tuple[Any, soundfile.SoundFile | None]]:
+    """The file, or each of the recordings that were joined to make it, with libsndfile's view of it."""
+    audio = _open(file)
+    parts = joined_parts(file, None if audio is None else audio.format)
+    if not parts:
+        return [(file, audio)]
+    if audio is not None:
+        audio.close()
+    return ((part, _open(part)) for part in parts)
+
+
+def _from_raw_file(file: Any, form: Pcm, start: float) -> Blocks:
+    if not file.seekable():
+        return after(start, raw_blocks(file, form))
+    file.seek(round(start * form.rate) * form.frame_bytes)
+    return raw_blocks(file, form)
+
+
+def _in_turn(recordings: Iterable[tuple[Any, soundfile.SoundFile | None]], source: Source) -> Blocks:
+    """A file's recordings, end to end. One that breaks off is reported only once the others have been read."""
+    passed = 0.0
+    failure = None
+    for file, audio in recordings:
         try:
-            yield from _from_pipe(process.stdout.fileno())
-            process.communicate()
+            passed += yield from _from_recording(file, audio, max(0, source.start - passed), source.name)
+        except Damage as damage:
+            passed += damage.seconds
+            failure = failure or InputError(f"cannot be read as audio after {passed:.0f} s ({damage})")
         except InputError as error:
-            raise InputError("its command gave no WAV audio") from error
-        finally:
-            if process.poll() is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-    if process.returncode:
-        raise InputError(f"its command failed with status {process.returncode}")
+            failure = failure or error
+    if failure:
+        raise failure
 
 
-def _declared(audio: soundfile.SoundFile, position: int, block_samples: int) -> Generator[tuple, None, int]:
-    """Up to the length that the header gives. Returns where that is."""
-    ready = (audio.samplerate, audio.channels, audio.subtype) == (SAMPLE_RATE, 1, "PCM_16")
-    while count := min(block_samples, audio.frames - position):
+def _open(file: Any) -> soundfile.SoundFile | None:
+    """None if libsndfile does not know the format."""
+    try:
+        return Sequential(file if isinstance(file, Part) else os.dup(file.fileno()))
+    except soundfile.LibsndfileError:
+        return None
+
+
+def _from_recording(file: Any, audio: soundfile.SoundFile | None, start: float, name: str) -> TimedBlocks:
+    """One recording, from `start` seconds on."""
+    if audio is None:
+        require(media.is_installed(), f"cannot be read as audio (M4A, video or an unknown format {media.NEEDS_EXTRA})")
+        return (yield from after(start, media.file_blocks(file)))
+    with audio:
         try:
-            block = audio.read(count, "int16" if ready else "float32", always_2d=True)
-        except soundfile.LibsndfileError as error:
-            cause = error.error_string.rstrip(".")
-            raise InputError(f"cannot be read as audio after {position / audio.samplerate:.0f} s ({cause})") from error
-        if not len(block):
-            break
-        position += len(block)
-        yield audio.samplerate, block
-    return position
+            seconds = yield from declared_blocks(audio, start)
+        except Damage as damage:
+            return (yield from _past_damage(file, audio, start, damage, name))
+        if audio.format == "OGG" and TOLERATED_LOSS_SECONDS < (lost := _seconds_missing(audio, seconds)) < math.inf:
+            log.warning("%s: %.1f s of it are damaged, and were passed over", name, lost)
+        return (yield from _past_header(file, audio, start, seconds))
 
 
-def _is_plain_wav(audio: soundfile.SoundFile) -> bool:
-    return audio.format in ("WAV", "WAVEX") and audio.subtype in SAMPLE_BYTES and audio.endian != "BIG"
+def _past_header(file: Any, audio: soundfile.SoundFile, start: float, seconds: float) -> TimedBlocks:
+    """What follows the `seconds` that the header declares: a recorder may have crashed, or MP3 files were joined."""
+    if audio.format in ("WAV", "WAVEX") and audio.endian != "BIG":
+        goes_on = _size(file) - declared_wav_bytes(file) > TAG_BYTES
+    else:
+        unread = _size(file) - file.tell() if audio.format == "MP3" else 0
+        goes_on = unread > TAG_BYTES or (unread > SHORT_TAG_BYTES and media.is_installed())
+    if not goes_on:
+        return seconds
+    if form := plain_form(audio):
+        return seconds + (yield from after(start - seconds, raw_blocks(file, form)))
+    require(media.is_installed(), f"it goes on past its header's {seconds:.0f} s, and the rest {media.NEEDS_EXTRA}")
+    return (yield from after(max(start, seconds), media.file_blocks(file, ignore_length=True)))
 
 
-def _form_of(audio: soundfile.SoundFile) -> Pcm:
-    return Pcm(audio.samplerate, audio.channels, audio.subtype)
+def _past_damage(file: Any, audio: soundfile.SoundFile, start: float, damage: Damage, name: str) -> TimedBlocks:
+    """PyAV reads on where libsndfile stopped. The damage is an error only if the recording's end is not reached."""
+    seconds = damage.seconds
+    is_cut_off = file.tell() >= _size(file) and seconds >= start
+    if not is_cut_off:
+        if not media.is_installed():
+            raise Damage(f"{damage}; reading on {media.NEEDS_EXTRA}", seconds)
+        seconds = max(seconds, (yield from after(max(start, seconds), _until_error(media.file_blocks(file)))))
+    length_is_exact = audio.format != "MP3"
+    if seconds == damage.seconds or (length_is_exact and _seconds_missing(audio, seconds) > TOLERATED_LOSS_SECONDS):
+        raise Damage(str(damage), seconds)
+    log.warning("%s: it has a damaged stretch, which was passed over", name)
+    return seconds
 
 
-def _from_raw(descriptor: int, form: Pcm) -> Blocks:
-    """Each block is whatever has arrived, so a live source is heard at once."""
-    decoder = PcmDecoder(form)
-    while data := os.read(descriptor, BLOCK_BYTES):
-        yield form.rate, decoder.decode(data)
+def _until_error(blocks: Blocks) -> Blocks:
+    with suppress(InputError):
+        yield from blocks
 
 
-def _after(seconds: float, blocks: Blocks) -> Blocks:
-    passed = 0
-    for rate, block in blocks:
-        yield rate, block[max(0, round(seconds * rate) - passed) :]
-        passed += len(block)
+def _seconds_missing(audio: soundfile.SoundFile, seconds_read: float) -> float:
+    """Infinite if the header gives no length."""
+    return audio.frames / audio.samplerate - seconds_read if audio.frames < UNKNOWN_FRAMES else math.inf
+
+
+def _size(file: Any) -> int:
+    return file.size if isinstance(file, Part) else os.fstat(file.fileno()).st_size

@@ -21,7 +21,7 @@ from lhotse import (
 )
 
 from kwsdecode.audio.files import audio_files_in
-from kwsdecode.audio.lists import read_wav_scp
+from kwsdecode.audio.kaldi import read_wav_scp
 from kwsdecode.errors import InputError
 from kwsdecode.storage import read_jsonl, read_table, read_text
 

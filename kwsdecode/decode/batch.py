@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +12,7 @@ import numpy as np
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import read_channels
 from kwsdecode.audio.samples import checked_blocks
-from kwsdecode.audio.source import Source
+from kwsdecode.audio.source import Source, with_absolute_paths
 from kwsdecode.decode.spotter import Detection, Spotter
 from kwsdecode.errors import InputError, require
 from kwsdecode.parallel import Pool, map_on_threads
@@ -57,7 +57,7 @@ def follow(spotter: Spotter, source: Source, apart: bool, outcome: Outcome, jobs
 def spot_sources(spotter: Spotter, sources: Sequence[Source], pool: Pool, apart: bool = False) -> Iterator[Outcome]:
     """Yield the outcome of each source, in the order given. With `apart`, each channel is searched by itself."""
     if pool.scheduler:
-        yield from pool.map(partial(_spot_with_clone, apart=apart), spotter, list(map(_from_anywhere, sources)))
+        yield from pool.map(partial(_spot_with_clone, apart=apart), spotter, list(map(with_absolute_paths, sources)))
     elif len(sources) < pool.jobs:
         yield from (_spot(spotter, source, apart, pool.jobs) for source in sources)
     else:
@@ -98,11 +98,6 @@ def _all_readable(spotter: Spotter, paths: Sequence[Path], pool: Pool) -> Iterat
         if outcome.error:
             raise outcome.error
         yield path, outcome
-
-
-def _from_anywhere(source: Source) -> Source:
-    """A cluster's workers have working directories of their own."""
-    return replace(source, location=str(Path(source.location).absolute())) if source.kind == "file" else source
 
 
 def _spot_with_clone(spotter: Spotter, source: Source, apart: bool) -> Outcome:

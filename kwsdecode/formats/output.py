@@ -145,9 +145,10 @@ class Kwslist(Output):
 
 
 def require_unique_ids(sources: Sequence[Source]) -> None:
-    first: dict[str, str] = {}
+    """Only the sides of one call may share an id, since their channels tell them apart."""
+    first: dict[tuple, str] = {}
     for source in sources:
-        other = first.setdefault(source.id, source.name)
+        other = first.setdefault((source.id, source.numbers if source.listed_file else None), source.name)
         require(other == source.name, f"{other} and {source.name} would both be '{source.id}'; name them in a wav.scp")
 
 

@@ -1,0 +1,138 @@
+"""Files that hold several recordings, each with its own header: files joined end to end, and Kaldi's archives."""
+
+import io
+import os
+import re
+import threading
+from collections import OrderedDict
+from itertools import pairwise
+from typing import Any, BinaryIO, NamedTuple
+
+from kwsdecode.errors import require
+
+WAV_HEADER = re.compile(rb"RIFF....WAVE", re.DOTALL)
+# How a recording begins, by libsndfile's name for its format. Each is too long to occur among samples by chance.
+HEADERS = {
+    "WAV": WAV_HEADER,
+    "WAVEX": WAV_HEADER,
+    "RF64": re.compile(rb"RF64....WAVE", re.DOTALL),
+    "W64": re.compile(rb"riff\x2e\x91\xcf\x11\xa5\xd6"),
+    "AIFF": re.compile(rb"FORM....AIF[FC]", re.DOTALL),
+    "AU": re.compile(rb"\.snd\x00\x00\x00"),
+    "CAF": re.compile(rb"caff\x00\x01\x00\x00"),
+    "NIST": re.compile(rb"NIST_1A\n"),
+    "FLAC": re.compile(rb"fLaC[\x00\x80]\x00\x00\x22"),
+    "OGG": re.compile(rb"OggS\x00\x02\x00{8}"),
+}
+LONGEST_HEADER_BYTES = 16
+SCAN_BYTES, PROOF_BYTES = 1 << 20, 1 << 10
+REMEMBERED_FILES = 256
+
+
+class Part(io.RawIOBase):
+    """The bytes of a file from `start` up to `end`, as a file of their own."""
+
+    def __init__(self, file: BinaryIO, start: int, end: int) -> None:
+        self._file = file
+        self._start = start
+        self.size = end - start
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self.size}[whence]
+        self._position = max(0, origin + offset)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        data = read_at(self._file, self._start + self._position, min(len(buffer), max(0, self.size - self._position)))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
+def read_at(file: Any, offset: int, count: int) -> bytes:
+    """Leaves the file's position as it was, because libsndfile shares it."""
+    position = file.tell()
+    file.seek(offset)
+    data = file.read(count)
+    file.seek(position)
+    return data
+
+
+def declared_wav_bytes(file: Any, start: int = 0) -> int:
+    """The size that the WAV header at `start` gives for its whole file."""
+    return int.from_bytes(read_at(file, start + 4, 4), "little") + 8
+
+
+def archive_member(file: BinaryIO, offset: int) -> Part:
+    """The recording that a wav.scp calls FILE.ark:OFFSET: a WAV from Kaldi, or any format from kaldiio."""
+    header = read_at(file, offset, LONGEST_HEADER_BYTES)
+    if WAV_HEADER.match(header):
+        return Part(file, offset, offset + declared_wav_bytes(file, offset))
+    require(header.startswith(b"AUDIO") and len(header) > 5, f"its archive holds no audio at byte {offset}")
+    header_bytes = 6 + header[5]  # the word, how many bytes the length has, and the length
+    start = offset + header_bytes
+    return Part(file, start, start + int.from_bytes(header[6:header_bytes], "little"))
+
+
+def joined_parts(file: BinaryIO, audio_format: str | None) -> list[Part]:
+    """The recordings that were joined end to end to make this file. The list is empty for an ordinary file.
+
+    `audio_format` is None if libsndfile refused the file, as it does some joined WAV and AIFF files.
+    """
+    size = os.fstat(file.fileno()).st_size
+    if audio_format is None:
+        start = read_at(file, 0, LONGEST_HEADER_BYTES)
+        audio_format = next((name for name in ("WAV", "AIFF") if HEADERS[name].match(start)), "")
+    header = HEADERS.get(audio_format)
+    if not header or (header is WAV_HEADER and declared_wav_bytes(file) == size):
+        return []
+    later = _header_offsets(file, header)[1:]
+    return [Part(file, start, end) for start, end in pairwise([0, *later, size])] if later else []
+
+
+class _Scan(NamedTuple):
+    offsets: tuple[int, ...]
+    end: int
+    last_bytes: bytes  # if the file still has these before `end`, it has only grown
+
+
+_scans: OrderedDict[tuple[int, int], _Scan] = OrderedDict()
+_scans_lock = threading.Lock()
+
+
+def _header_offsets(file: BinaryIO, header: re.Pattern[bytes]) -> tuple[int, ...]:
+    """Scans are remembered, as a long file is opened again for each of its segments, or each time that it grows."""
+    status = os.fstat(file.fileno())
+    identity = status.st_dev, status.st_ino
+    with _scans_lock:
+        earlier = _scans.pop(identity, None)
+    offsets: set[int] = set()
+    scanned = 0
+    if earlier and _still_holds(earlier, file, header):
+        offsets.update(earlier.offsets)
+        scanned = max(0, earlier.end - LONGEST_HEADER_BYTES)
+    for start in range(scanned, status.st_size, SCAN_BYTES):
+        data = read_at(file, start, SCAN_BYTES + LONGEST_HEADER_BYTES)
+        offsets.update(start + found.start() for found in header.finditer(data))
+    scan = _Scan(tuple(sorted(offsets)), status.st_size, _bytes_before(file, status.st_size))
+    with _scans_lock:
+        _scans[identity] = scan
+        if len(_scans) > REMEMBERED_FILES:
+            _scans.popitem(last=False)
+    return scan.offsets
+
+
+def _still_holds(scan: _Scan, file: BinaryIO, header: re.Pattern[bytes]) -> bool:
+    headers_remain = all(header.match(read_at(file, offset, LONGEST_HEADER_BYTES)) for offset in scan.offsets)
+    return headers_remain and _bytes_before(file, scan.end) == scan.last_bytes
+
+
+def _bytes_before(file: BinaryIO, end: int) -> bytes:
+    return read_at(file, max(0, end - PROOF_BYTES), min(end, PROOF_BYTES))
