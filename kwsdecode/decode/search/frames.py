@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kwsdecode.decode.search.dense import ArcTable, advance_densely, arc_table
 from kwsdecode.decode.search.tokens import Tokens, advance, for_new_path
 from kwsdecode.graph.topology import Topology
 from kwsdecode.kernels.jit import inner_kernel, kernel
@@ -16,6 +17,7 @@ from kwsdecode.kernels.simd import LANES, exp, largest, load, maximum, splat, st
 
 class Filler(NamedTuple):
     tokens: Tokens
+    table: ArcTable
     beam: float
     posteriors_at: int  # the first column of the head that gives posteriors
     unit_of_pdf: np.ndarray
@@ -24,7 +26,8 @@ class Filler(NamedTuple):
 
 def new_filler(tokens: Tokens, beam: float, topology: Topology) -> Filler:
     posteriors_at = (topology.heads - 1) * topology.num_pdfs
-    return Filler(for_new_path(tokens), float(beam), posteriors_at, topology.unit_of_pdf, _softmax_scratch(topology))
+    softmax = _softmax_scratch(topology)
+    return Filler(for_new_path(tokens), arc_table(tokens), float(beam), posteriors_at, topology.unit_of_pdf, softmax)
 
 
 def _softmax_scratch(topology: Topology) -> np.ndarray:
@@ -38,7 +41,10 @@ def describe_frame(filler: Filler | None, row: np.ndarray, gains: np.ndarray, po
         _copy(row[: len(gains)], gains)
         _copy(row[len(gains) :], posteriors)
     else:
-        filler_gain = advance(filler.tokens, row, filler.beam, None)
+        if len(filler.table.weights):
+            filler_gain = advance_densely(filler.table, filler.tokens, row, filler.beam)
+        else:
+            filler_gain = advance(filler.tokens, row, filler.beam, None)
         for pdf in range(len(gains)):
             gains[pdf] = row[pdf] - filler_gain
         _unit_posteriors(row[filler.posteriors_at :], filler.unit_of_pdf, filler.softmax, posteriors)

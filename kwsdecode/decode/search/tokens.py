@@ -7,6 +7,7 @@ import numpy as np
 from kwsdecode.decode.search.chains import DEAD
 from kwsdecode.graph.fst import EPSILON, Fst
 from kwsdecode.kernels.jit import inner_kernel, kernel
+from kwsdecode.kernels.simd import LANES
 
 ARC = np.dtype([("target", np.uint32), ("pdf", np.uint32), ("weight", np.float32)])
 
@@ -14,8 +15,8 @@ ARC = np.dtype([("target", np.uint32), ("pdf", np.uint32), ("weight", np.float32
 class Tokens(NamedTuple):
     arcs: np.ndarray  # sorted by source
     first_arc: np.ndarray  # [states + 1]
-    score: np.ndarray  # for each state, relative to the best; DEAD outside the beam
-    arriving: np.ndarray  # scratch for the next frame's scores; DEAD between frames
+    score: np.ndarray  # for each state, relative to the best; DEAD outside the beam. Padded to whole vectors
+    arriving: np.ndarray  # scratch for the next frame's scores, which `advance` leaves DEAD
 
 
 def new_tokens(graph: Fst) -> tuple[Tokens, Fst]:
@@ -32,7 +33,8 @@ def new_tokens(graph: Fst) -> tuple[Tokens, Fst]:
 
 def for_new_path(tokens: Tokens) -> Tokens:
     """The same graph, with scores of its own."""
-    score, arriving = np.full((2, len(tokens.first_arc) - 1), DEAD)
+    states = len(tokens.first_arc) - 1
+    score, arriving = np.full((2, states + -states % LANES), DEAD)
     tokens = tokens._replace(score=score, arriving=arriving)
     begin_path(tokens)
     return tokens
@@ -81,7 +83,7 @@ def _best_arcs(tokens: Tokens, sources: np.ndarray, final: np.ndarray, log_likel
     back = np.zeros((len(log_likelihoods), len(final)), np.uint32)
     for frame in range(len(log_likelihoods)):
         advance(tokens, log_likelihoods[frame], np.inf, back[frame])
-    state = (tokens.score + final).argmax()
+    state = (tokens.score[: len(final)] + final).argmax()
     path = np.empty(len(log_likelihoods) if tokens.score[state] + final[state] > DEAD else 0, np.int64)
     for frame in range(len(path) - 1, -1, -1):
         path[frame] = back[frame, state]
