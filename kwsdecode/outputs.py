@@ -130,13 +130,14 @@ def _read_receipt(path: Path) -> dict[str, str]:
         return {}
 
 
-def _receipt(path: Path, purpose: Purpose) -> dict[str, str | None]:
+def _receipt(path: Path, purpose: Purpose) -> dict[str, str | int | None]:
     """Paths count from the output's folder, so that the two can move together. Hashing keeps their names private."""
     folder = path.parent.resolve()
     parts = [os.path.relpath(part.resolve(), folder) if isinstance(part, Path) else part for part in purpose]
     with path.open("rb") as file:
         content = hashlib.file_digest(file, "sha256")
     return {
+        "format_version": 1,
         "command": current.name,
         "purpose": hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16],
         "sha256": content.hexdigest(),
