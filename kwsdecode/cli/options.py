@@ -146,6 +146,11 @@ def add_aligned_speech(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--noise", type=Path, nargs="*", default=[], metavar="DIR", help="recordings without speech")
 
 
+def add_impulses(parser: argparse.ArgumentParser) -> None:
+    what = "measured impulse responses of rooms and loudspeakers"
+    parser.add_argument("--impulses", type=Path, nargs="*", default=[], metavar="DIR", help=what)
+
+
 def add_rates(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rates", type=positive, nargs="+", default=[1.0, 0.5], metavar="R", help="false alarms per hour to report at"

@@ -2,12 +2,13 @@
 
 import logging
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from kwsdecode.cli.options import (
     add_command,
+    add_impulses,
     add_output,
     add_pool,
     add_settings,
@@ -81,6 +82,7 @@ def add_commands(commands: Any) -> None:
     _add_speech(parser)
     parser.add_argument("--lm", type=Path, required=True, metavar="DIR", help="from `phone-lm`")
     parser.add_argument("--noise", type=Path, nargs="*", default=[], metavar="DIR", help="recordings without speech")
+    add_impulses(parser)
     parser.add_argument("--init", type=Path, metavar="WEIGHTS", help="carry on from these instead of a flat start")
     parser.add_argument(
         "--alignments",
@@ -207,7 +209,8 @@ def train(args: Namespace) -> None:
     from kwsdecode.train.job import train_stage
     from kwsdecode.train.settings import TrainSettings
 
-    train_stage(training_data(args), load_settings(TrainSettings, args.config, args.set), args.output, args.init)
+    data = replace(training_data(args), impulses=args.impulses)
+    train_stage(data, load_settings(TrainSettings, args.config, args.set), args.output, args.init)
 
 
 def export(args: Namespace) -> None:

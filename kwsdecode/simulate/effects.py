@@ -13,6 +13,7 @@ from kwsdecode.kernels.jit import kernel
 
 FFT_SIZE = 1 << 15
 NATS_PER_DECIBEL = np.log(10) / 10  # of log mel energies
+WIDEST_MASK = 0.15  # of the bins
 TELEPHONE_RATE = 8000
 CODEC_SHARES = {"ULAW": 0.4, "ALAW": 0.15, "IMA_ADPCM": 0.15, "GSM610": 0.3}
 
@@ -117,7 +118,7 @@ def spec_augment(features: np.ndarray, masks_per_second: float, rng: np.random.G
     mean = features.mean(axis=0)
     for _ in range(rng.poisson(masks_per_second * frames / 100)):
         start, low = rng.integers(frames), rng.integers(bins)
-        band = slice(low, low + rng.integers(1, 7))
+        band = slice(low, low + rng.integers(1, round(WIDEST_MASK * bins) + 1))
         features[start : start + rng.integers(50, 200), band] = mean[band]
         start = rng.integers(frames)
         features[start : start + rng.integers(1, 5)] = mean

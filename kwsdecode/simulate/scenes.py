@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from kwsdecode.audio import SAMPLE_RATE
-from kwsdecode.audio.fbank import HOP_SAMPLES, MEL_BINS, WINDOW_SAMPLES, fbank
+from kwsdecode.audio.fbank import HOP_SAMPLES, WINDOW_SAMPLES, fbank
 from kwsdecode.audio.levels import at_level, decibels
 from kwsdecode.corpora.store import Utterance, cut_words
 from kwsdecode.errors import require
@@ -84,11 +84,7 @@ class SceneMaker:
         settings = UNAUGMENTED if easy else self._settings
         hop = draw_hop(settings, rng)
         samples, spans, spellings = self.spoken(lambda: self._pick_speech(rng, easy), hop, settings, rng)
-        features = fbank(samples, hop)
-        features += effects.channel_response(MEL_BINS, settings.channel_db, rng)
-        features += np.float32(rng.uniform(*settings.gain_db) * effects.NATS_PER_DECIBEL)
-        np.maximum(features, 0, out=features)  # about the level of int16's rounding noise
-        effects.spec_augment(features, settings.masks_per_second, rng)
+        features = distort(fbank(samples, hop), settings, rng)
         centres = np.arange(len(features)) * hop + WINDOW_SAMPLES // 2
         part = np.searchsorted(spans.ravel(), centres)
         return Scene(features, [word for words in spellings for word in words], part)
@@ -137,6 +133,15 @@ class SceneMaker:
             if len(utterance.samples[cut]) >= SHORTEST_PHRASE_SAMPLES or end - first == len(utterance.words):
                 return utterance, slice(first, end), cut
             first, end = (first, end + 1) if end < len(utterance.words) else (first - 1, end)
+
+
+def distort(features: np.ndarray, settings: AugmentSettings, rng: np.random.Generator) -> np.ndarray:
+    """Give log mel energies a random channel, level and masks, in place."""
+    features += effects.channel_response(features.shape[1], settings.channel_db, rng)
+    features += np.float32(rng.uniform(*settings.gain_db) * effects.NATS_PER_DECIBEL)
+    np.maximum(features, 0, out=features)  # about the level of int16's rounding noise
+    effects.spec_augment(features, settings.masks_per_second, rng)
+    return features
 
 
 def draw_hop(settings: AugmentSettings, rng: np.random.Generator) -> int:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,7 +17,7 @@ from kwsdecode.train import workers
 from kwsdecode.train.checkpoint import WEIGHTS_FILE, TrainedModel
 from kwsdecode.train.objectives import Objective, Supervision
 from kwsdecode.train.settings import TrainSettings
-from kwsdecode.train.task import Loss, Task
+from kwsdecode.train.task import BatchTask, Loss
 
 FRAME_MULTIPLE = 64  # of a batch's length: each new shape makes the matrix library plan afresh
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def make_batch(scenes: Sequence[Scene]) -> tuple[np.ndarray, Supervision]:
     return padded, Supervision([scene.spellings for scene in scenes], np.array(edges), np.concatenate(pauses))
 
 
-class AcousticTask(Task):
+class AcousticTask(BatchTask[tuple[np.ndarray, Supervision]]):
     def __init__(
         self,
         model: TrainedModel,
@@ -52,19 +53,24 @@ class AcousticTask(Task):
         utterances: Sequence[Utterance],
         noise: Sequence[Path],
         settings: TrainSettings,
+        impulses: Sequence[Path] = (),
     ) -> None:
         self.model, self.network, self.settings = model, model.network, settings
         self.objective = Objective(settings.objective, lm)
         seed = [settings.seed, workers.rank()]
-        bank = NoiseBank(noise, [u.samples for u in utterances], settings.augment.noise_clips, seed)
+        bank = NoiseBank(noise, [u.samples for u in utterances], settings.augment.noise_clips, seed, impulses)
         self.scenes = SceneMaker(utterances, bank, settings.augment)
         log.info("%.1f hours of speech", sum(u.seconds for u in utterances) / 3600)
 
-    def loss(self, step: int, seconds: float, rng: np.random.Generator) -> Loss:
+    def batch(self, step: int, seconds: float, rng: np.random.Generator) -> tuple[np.ndarray, Supervision]:
         easy_share = 1.5 - 0.5 * step / self.settings.easy_steps if self.settings.easy_steps else 0
         features, supervision = make_batch(
             draw_scenes(lambda: self.scenes.make(rng, rng.random() < easy_share), seconds)
         )
+        return features, replace(supervision, graphs=list(map(self.objective.numerator, supervision.transcripts)))
+
+    def batch_loss(self, batch: tuple[np.ndarray, Supervision]) -> Loss:
+        features, supervision = batch
         with self.autocast():
             outputs = self.network(self.tensor(features))
         return self.objective(outputs, supervision)

@@ -7,16 +7,23 @@ import numpy as np
 from kwsdecode.graph.fst import Fst
 from kwsdecode.kernels.jit import kernel
 from kwsdecode.kernels.simd import LANES, aligned_zeros, load, splat, store
+from kwsdecode.parallel import map_on_threads
 
 
 def numerator_occupancies(
-    graphs: Sequence[Fst], scores: np.ndarray, edges: np.ndarray
+    graphs: Sequence[Fst], scores: np.ndarray, edges: np.ndarray, threads: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Sequence n is scores[edges[n]:edges[n + 1]], under graphs[n]. One with no path gets -inf and zeros."""
     likelihoods, occupancies = np.exp(scores), np.zeros_like(scores)
-    spans = map(slice, edges[:-1], edges[1:])
-    totals = [_one_sequence(g, likelihoods[span], occupancies[span]) for g, span in zip(graphs, spans, strict=True)]
-    return np.array(totals), occupancies
+    totals = np.zeros(len(graphs))
+
+    def run(sequences: np.ndarray) -> None:
+        for n in sequences:
+            span = slice(edges[n], edges[n + 1])
+            totals[n] = _one_sequence(graphs[n], likelihoods[span], occupancies[span])
+
+    list(map_on_threads(run, np.array_split(np.arange(len(graphs)), threads), threads))
+    return totals, occupancies
 
 
 @kernel
@@ -58,7 +65,7 @@ class Denominator:
     often that state is visited.
     """
 
-    def __init__(self, graph: Fst, leak: float) -> None:
+    def __init__(self, graph: Fst, leak: float, threads: int = 1) -> None:
         graph = graph.select(np.lexsort((graph.ilabel, graph.target)))
         # Arcs with the same target and pdf form a group, which needs the likelihood only once.
         starts = np.flatnonzero(np.diff(graph.target, prepend=-1) | np.diff(graph.ilabel, prepend=-1))
@@ -72,29 +79,39 @@ class Denominator:
         self.leaks = (leak * mean_visits).astype(np.float32)
         columns = np.append(starts, len(probability)), graph.target[starts], graph.ilabel[starts] - 1, graph.source
         self._arcs = (*(column.astype(np.uint32) for column in columns), probability)
-        self._alpha = aligned_zeros(0)  # kept between calls, as fresh pages cost more than the arithmetic
+        # One for each thread. They are kept between calls, as fresh pages cost more than the arithmetic.
+        self._alphas = [aligned_zeros(0) for _ in range(threads)]
 
     def occupancies(self, scores: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         totals, occupancies = np.zeros(len(edges) - 1), np.zeros_like(scores)
-        lengths = np.diff(edges)
-        by_length = np.argsort(-lengths)
-        for first in range(0, len(lengths), LANES):
-            sequences = by_length[first : first + LANES]
-            frames = int(lengths[sequences[0]])
-            likelihoods, occupied = (aligned_zeros((frames, scores.shape[1], LANES)) for _ in range(2))
-            likelihoods[:] = 1
-            ends = np.zeros((frames + 1, LANES), np.float32)
-            for lane, n in enumerate(sequences):
-                likelihoods[: lengths[n], :, lane] = np.exp(scores[edges[n] : edges[n + 1]])
-                ends[lengths[n], lane] = 1
-            if len(self._alpha) < (needed := (frames + 3) * len(self.leaks) * LANES):
-                self._alpha = aligned_zeros(needed)
-            alpha = self._alpha[:needed].reshape(frames + 3, -1)
-            masses = _side_by_side(*self._arcs, self.leaks, likelihoods, ends, alpha, occupied)
-            for lane, n in enumerate(sequences):
-                totals[n] = np.log(masses[: lengths[n], lane], dtype=np.float64).sum()
-                occupancies[edges[n] : edges[n + 1]] = occupied[: lengths[n], :, lane]
+        by_length = np.argsort(-np.diff(edges))
+        groups = [by_length[first : first + LANES] for first in range(0, len(by_length), LANES)]
+        threads = len(self._alphas)
+
+        def run(thread: int) -> None:
+            for sequences in groups[thread::threads]:
+                spans = [slice(edges[n], edges[n + 1]) for n in sequences]
+                totals[sequences] = self._run_group(thread, [scores[s] for s in spans], [occupancies[s] for s in spans])
+
+        list(map_on_threads(run, range(threads), threads))
         return totals, occupancies
+
+    def _run_group(self, thread: int, scores: list[np.ndarray], occupancies: list[np.ndarray]) -> list[float]:
+        """Fill the occupancies of up to LANES sequences, of which the first is longest, and return their totals."""
+        frames, pdfs = scores[0].shape
+        likelihoods, occupied = (aligned_zeros((frames, pdfs, LANES)) for _ in range(2))
+        likelihoods[:] = 1
+        ends = np.zeros((frames + 1, LANES), np.float32)
+        for lane, own in enumerate(scores):
+            likelihoods[: len(own), :, lane] = np.exp(own)
+            ends[len(own), lane] = 1
+        if len(self._alphas[thread]) < (needed := (frames + 3) * len(self.leaks) * LANES):
+            self._alphas[thread] = aligned_zeros(needed)
+        alpha = self._alphas[thread][:needed].reshape(frames + 3, -1)
+        masses = _side_by_side(*self._arcs, self.leaks, likelihoods, ends, alpha, occupied)
+        for lane, own in enumerate(occupancies):
+            own[:] = occupied[: len(own), :, lane]
+        return [np.log(masses[: len(own), lane], dtype=np.float64).sum() for lane, own in enumerate(scores)]
 
 
 @kernel

@@ -18,6 +18,7 @@ class TrainingData:
     speech: Sequence[Path]
     noise: Sequence[Path]
     alignments: Sequence[Path]
+    impulses: Sequence[Path] = ()
 
 
 def train_stage(data: TrainingData, settings: TrainSettings, output: Path, init: Path | None = None) -> None:
@@ -45,7 +46,7 @@ def train_stage(data: TrainingData, settings: TrainSettings, output: Path, init:
         if settings.hours:
             utterances = some_hours(utterances, settings.hours)
         with workers.joined():
-            Trainer(AcousticTask(model, lm, utterances, data.noise, settings), settings).run(directory)
+            Trainer(AcousticTask(model, lm, utterances, data.noise, settings, data.impulses), settings).run(directory)
 
-    inputs = [data.lang, data.lm, *data.speech, *data.noise, *filter(None, [init]), *data.alignments]
+    inputs = [data.lang, data.lm, *data.speech, *data.noise, *filter(None, [init]), *data.alignments, *data.impulses]
     run_stage(output, asdict(settings), inputs, build)

@@ -28,6 +28,7 @@ class Supervision:
     edges: np.ndarray  # sequence n is frames edges[n]:edges[n + 1]
     pause: np.ndarray  # for each frame, whether only silence is allowed
     speech: np.ndarray | None = None  # and whether it is forbidden
+    graphs: list[Fst] | None = None  # the transcripts' numerators, if they were built ahead
 
 
 def topology_for(settings: ObjectiveSettings, lm: PhoneLm) -> Topology:
@@ -42,7 +43,8 @@ class Objective:
         self._settings = settings
         self.topology = topology_for(settings, lm)
         self._lm = lm if settings.kind == "lfmmi" else unweighted_lm(self.topology.num_units)
-        self._numerators = numerator_occupancies
+        threads = torch.get_num_threads()
+        self._numerators: Callable[..., tuple[np.ndarray, np.ndarray]] = partial(numerator_occupancies, threads=threads)
         self._denominator: Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]] | None = None
         if settings.backend == "k2":
             from kwsdecode.train.k2_intersection import k2_occupancies
@@ -51,7 +53,9 @@ class Objective:
             if settings.kind == "lfmmi":
                 self._denominator = partial(k2_occupancies, [denominator_graph(lm, self.topology.tying)])
         elif settings.kind == "lfmmi":
-            self._denominator = Denominator(denominator_graph(lm, self.topology.tying), settings.leaky_hmm).occupancies
+            self._denominator = Denominator(
+                denominator_graph(lm, self.topology.tying), settings.leaky_hmm, threads
+            ).occupancies
 
     def numerator(self, words: Sequence[Sequence[Spelling]]) -> Fst:
         return numerator_graph(words, self._lm, self.topology)
@@ -68,7 +72,8 @@ class Objective:
         allowed[supervision.pause, self.topology.pdfs_per_hmm :] = FORBIDDEN
         if supervision.speech is not None:
             allowed[supervision.speech, : self.topology.pdfs_per_hmm] = FORBIDDEN
-        totals, targets = self._numerators([self.numerator(words) for words in supervision.transcripts], allowed, edges)
+        graphs = supervision.graphs or [self.numerator(words) for words in supervision.transcripts]
+        totals, targets = self._numerators(graphs, allowed, edges)
         aligned = np.isfinite(totals)
         gradient = targets
         if self._denominator:

@@ -59,11 +59,12 @@ class Schedule:
     decay_share: float = 0.6  # the rate falls in a straight line over this last part of the run
     average_share: float = 0.03  # the final weights are the mean over this last part
     seed: int = 0
+    loaders: int = 0  # processes that make batches ahead, for a GPU; they do not change the result
 
     def __post_init__(self) -> None:
         for name in ("steps", "batch_seconds", "learning_rate", "warmup_steps", "decay_share"):
             require(getattr(self, name) > 0, f"setting '{name}' must be positive")
-        for name in ("weight_decay", "average_share", "seed"):
+        for name in ("weight_decay", "average_share", "seed", "loaders"):
             require(getattr(self, name) >= 0, f"setting '{name}' cannot be negative")
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +14,8 @@ from kwsdecode.storage import damage_reported, replacing
 from kwsdecode.train import workers
 
 STATE_FILE = "state.npz"
+
+Batch = TypeVar("Batch")
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,20 @@ class Task(ABC):
     @staticmethod
     def autocast() -> torch.autocast:
         return torch.autocast(workers.device().type, torch.bfloat16, enabled=_has_fast_bf16(workers.device()))
+
+
+class BatchTask(Task, Generic[Batch]):
+    """A task whose batches do not depend on the network, so that the setting `loaders` can have them made ahead."""
+
+    @abstractmethod
+    def batch(self, step: int, seconds: float, rng: np.random.Generator) -> Batch:
+        """About `seconds` of audio, drawn with `rng` alone, and without torch."""
+
+    @abstractmethod
+    def batch_loss(self, batch: Batch) -> Loss: ...
+
+    def loss(self, step: int, seconds: float, rng: np.random.Generator) -> Loss:
+        return self.batch_loss(self.batch(step, seconds, rng))
 
 
 def save_state(network: nn.Module, directory: Path) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ import torch
 from kwsdecode.errors import InputError
 from kwsdecode.storage import replacing, write_jsonl
 from kwsdecode.train import workers
+from kwsdecode.train.loaders import batches_ahead
 from kwsdecode.train.settings import Schedule
-from kwsdecode.train.task import Loss, Task
+from kwsdecode.train.task import BatchTask, Loss, Task
 
 CHECKPOINT_SECONDS = 60
 REPORTS_PER_RUN, MOST_STEPS_PER_REPORT = 5, 100
@@ -48,8 +50,8 @@ class Trainer:
         report_steps = min(MOST_STEPS_PER_REPORT, max(1, self.settings.steps // REPORTS_PER_RUN))
         losses: list[Loss] = []
         saved = reported = time.monotonic()
-        while self.step < self.settings.steps:
-            losses.append(self.train_step())
+        for loss in self._remaining_steps():
+            losses.append(loss)
             if self.step % report_steps == 0 or self.step == self.settings.steps:
                 self._report(losses, time.monotonic() - reported)
                 losses, reported = [], time.monotonic()
@@ -63,9 +65,23 @@ class Trainer:
             checkpoint.unlink(missing_ok=True)
 
     def train_step(self) -> Loss:
+        return self._learn_from(self.task.loss(self.step, *self._draw(self.step)))
+
+    def _remaining_steps(self) -> Iterator[Loss]:
+        task = self.task
+        steps = range(self.step, self.settings.steps)
+        if self.settings.loaders and isinstance(task, BatchTask):
+            batches = batches_ahead(lambda step: task.batch(step, *self._draw(step)), steps, self.settings.loaders)
+            return (self._learn_from(task.batch_loss(batch)) for batch in batches)
+        return (self.train_step() for _ in steps)
+
+    def _draw(self, step: int) -> tuple[float, np.random.Generator]:
+        """How many seconds this worker takes at a step, and what it draws them with."""
+        rng = np.random.default_rng([self.settings.seed, step, workers.rank()])
+        return self.settings.batch_seconds / workers.count(), rng
+
+    def _learn_from(self, loss: Loss) -> Loss:
         settings = self.settings
-        rng = np.random.default_rng([settings.seed, self.step, workers.rank()])
-        loss = self.task.loss(self.step, settings.batch_seconds / workers.count(), rng)
         if not loss.value.isfinite():
             raise InputError(f"training diverged at step {self.step}; lower the setting 'learning_rate'")
         self.network.zero_grad()

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import torch
 from torch import distributed, nn
 
+from kwsdecode.errors import require
+
 
 def rank() -> int:
     return int(os.environ.get("RANK", 0))
@@ -17,12 +19,20 @@ def count() -> int:
 
 
 def device() -> torch.device:
-    return torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    number = int(os.environ.get("LOCAL_RANK", 0))
+    wanted = int(os.environ.get("LOCAL_WORLD_SIZE", number + 1))
+    found = torch.cuda.device_count()
+    require(wanted <= found, f"{wanted} workers need a GPU each, but this machine has {found}; start fewer")
+    return torch.device("cuda", number)
 
 
 @contextmanager
 def joined() -> Iterator[None]:
     """Waits until every worker has arrived."""
+    if device().type == "cuda":
+        torch.cuda.set_device(device())  # or every worker's collectives would run on the first GPU
     if count() == 1:
         yield
         return
