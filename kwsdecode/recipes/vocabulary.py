@@ -51,32 +51,26 @@ class Vocabulary:
         """Whole words, one after another. The state is the last unit."""
         starts = np.zeros(self.size)
         starts[1] = 1 - KEYWORD_SHARE * with_keywords
-        starts[[self.spelling(keyword)[0] for keyword in self.keywords]] = (
-            KEYWORD_SHARE * with_keywords / len(self.keywords)
-        )
+        first_units = [self.spelling(keyword)[0] for keyword in self.keywords]
+        starts[first_units] = KEYWORD_SHARE * with_keywords / len(self.keywords)
         table = np.tile(starts * (1 - PAUSE_SHARE), (self.size, 1))
         table[:, SILENCE], table[SILENCE] = PAUSE_SHARE, starts
         for unit, following in (pair for word in (None, *self.keywords) for pair in pairwise(self.spelling(word))):
             table[unit] = np.arange(self.size) == following
+        next_states = np.tile(np.arange(self.size, dtype=np.int32), (self.size, 1))
         with np.errstate(divide="ignore"):
-            return PhoneLm(
-                np.tile(np.arange(self.size, dtype=np.int32), (self.size, 1)), np.log(table).astype(np.float32)
-            )
+            return PhoneLm(next_states, np.log(table).astype(np.float32))
 
     def model(
         self, kind: Literal["chain", "ctc"], network: Network, decoding: dict[str, Any], per_decade: float, lang: Path
     ) -> Model:
         """Its units are written to `lang`. `per_decade` is the raw score that divides the false alarms by about ten."""
         phrases = ["-".join(split_words(keyword, english=False)) for keyword in self.keywords]
-        require(
-            all(phrases) and len(set(phrases)) == len(phrases),
-            "each keyword needs a name of its own, with a word in it",
-        )
-        entries = [
-            (p, tuple(self.names[u - 1] for u in self.spelling(k))) for p, k in zip(phrases, self.keywords, strict=True)
-        ]
+        are_distinct = all(phrases) and len(set(phrases)) == len(phrases)
+        require(are_distinct, "each keyword needs a name of its own, with a word in it")
+        spelt = (tuple(self.names[unit - 1] for unit in self.spelling(keyword)) for keyword in self.keywords)
         lang.mkdir(parents=True, exist_ok=True)
-        build_closed_units(entries, self.names, lang)
+        build_closed_units(list(zip(phrases, spelt, strict=True)), self.names, lang)
         open_gates = {"least_sum": -1e3, "least_word_confidence": 0, "least_pair_confidence": 0, "sure_llr": None}
         settings = from_dict(DecodeSettings, open_gates | decoding)
         least = settings.least_llr if settings.score == "llr" else -settings.confidence_weight * 2

@@ -41,12 +41,7 @@ def trials_of(
     """For each keyword, with its hits in the order of its references."""
     hits, false_alarms = match(references, detections)
     said = np.array([reference["keyword"] for reference in references], object)
-    return [
-        Trials(
-            keyword,
-            hits[said == keyword],
-            np.array([x["score"] for x in false_alarms if x["keyword"] == keyword]),
-            hours,
-        )
-        for keyword in keywords
-    ]
+    scores = defaultdict(list)
+    for detection in false_alarms:
+        scores[detection["keyword"]].append(detection["score"])
+    return [Trials(keyword, hits[said == keyword], np.array(scores[keyword]), hours) for keyword in keywords]

@@ -66,11 +66,9 @@ def format_cell(metrics: Mapping[str, Any], name: str) -> str:
     if isinstance(value, float):
         digits = 1 if "miss" in name or value >= 10 else 3 if name in FINE_METRICS else 2
         value = f"{value:.{digits}f}"
-    return (
-        "{} ({:.1f}-{:.1f})".format(value, *metrics[f"{name} interval"])
-        if f"{name} interval" in metrics
-        else str(value)
-    )
+    if interval := metrics.get(f"{name} interval"):
+        return f"{value} ({interval[0]:.1f}-{interval[1]:.1f})"
+    return str(value)
 
 
 def plot_det(curves: Mapping[str, Sequence[Trials]], path: Path) -> None:
@@ -82,9 +80,8 @@ def plot_det(curves: Mapping[str, Sequence[Trials]], path: Path) -> None:
     for index, keywords in enumerate(curves.values()):
         lowest = 0.5 / max(keyword.hours for keyword in keywords)  # below one false alarm the curve is flat
         rates = np.geomspace(lowest, max(20, 50 * lowest), 200)
-        lines += axes.step(
-            rates, mean_miss_percent(keywords, rates), linestyle=("-", "--", ":")[index // 10 % 3], where="post"
-        )
+        style = ("-", "--", ":")[index // 10 % 3]  # there are ten colours
+        lines += axes.step(rates, mean_miss_percent(keywords, rates), linestyle=style, where="post")
     axes.set(xscale="log", ylim=(0, None), xlabel="False alarms per hour, for each keyword", ylabel="False rejects (%)")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(which="both", alpha=0.3)

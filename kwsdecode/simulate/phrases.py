@@ -19,6 +19,11 @@ def sound_of(spellings: Iterable[Sequence[Spelling]]) -> Spelling:
     return tuple(unit for word in spellings for unit in word[0])
 
 
+def sound_text(spellings: Iterable[Sequence[Spelling]]) -> str:
+    """A character for each unit, so that a search of the text finds sounds inside words and across them."""
+    return "".join(map(chr, sound_of(spellings)))
+
+
 def as_keyword(words: Sequence[str], spellings: Sequence[Sequence[Spelling]]) -> Keyword:
     return Keyword(" ".join(words), tuple(words), tuple(map(tuple, spellings)))
 

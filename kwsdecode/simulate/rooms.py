@@ -7,8 +7,8 @@ import pyroomacoustics
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import find_audio, read_audio
-from kwsdecode.simulate import effects
 from kwsdecode.simulate.noise import NoiseBank
+from kwsdecode.simulate.surroundings import Surroundings, surround
 
 DISTANCES = {"0.25 m": 0.25, "1 m": 1.0, "3 m": 3.0}
 RESPONSE_SAMPLES, LEAD_SAMPLES = 9600, 16
@@ -58,8 +58,8 @@ def measured_responses(folder: Path) -> np.ndarray:
 
 
 def heard_in(
-    speech: np.ndarray, response: np.ndarray | None, noise: NoiseBank, noise_rms: float, rng: np.random.Generator
+    speech: np.ndarray, room: np.ndarray | None, noise: NoiseBank, snr_db: tuple[float, float], rng: np.random.Generator
 ) -> np.ndarray:
-    """The noise stays as it is when the talker moves away."""
-    heard = speech if response is None else effects.convolve(speech, response)
-    return heard + noise.draw(len(heard), rng) * np.float32(noise_rms)
+    """`surround`, with noise for certain and every ratio in `snr_db` as likely. The ratio is that at 1 m."""
+    snr = rng.uniform(*snr_db)
+    return surround(speech, noise, Surroundings(noise_share=1, snr_db=(snr, snr)), rng, room)

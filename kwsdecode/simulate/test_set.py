@@ -1,29 +1,24 @@
 """Build a keyword test set from held-out, aligned speech."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
-from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.corpora.store import Utterance
 from kwsdecode.errors import InputError
-from kwsdecode.scoring.test_set import AUDIO_FOLDER, INFO_FILE, KEYWORDS_FILE, REFERENCE_FILE
+from kwsdecode.scoring.test_set import TestSet
 from kwsdecode.simulate.noise import NoiseBank
-from kwsdecode.simulate.phrases import all_phrases, as_keyword, find_references, sound_of
+from kwsdecode.simulate.phrases import all_phrases, as_keyword, find_references, sound_of, sound_text
 from kwsdecode.simulate.recordings import Excerpt, simulate
 from kwsdecode.simulate.surroundings import Surroundings
-from kwsdecode.storage import write_json, write_jsonl, write_text
 
 RECORDING_SECONDS = 600
 UNIT_RANGE = (5, 16)
 FEWEST_UNITS_ALONE = 4
 PHRASE_SHARE = 0.4  # of the keywords; the rest are single words
 MOST_CUTS = 4  # of each keyword
-log = logging.getLogger(__name__)
 
 
 def build_test_set(
@@ -45,33 +40,24 @@ def build_test_set(
     keywords = list({tuple(e.words): as_keyword(e.words, e.spellings) for e in cuts + clips}.values())
     if not keywords:
         raise InputError("the held-out speech has no word that is long enough to test and is said twice")
-    (directory / AUDIO_FOLDER).mkdir(exist_ok=True)
-    references = []
-    excerpts = [*map(Excerpt.whole, running), *cuts, *clips]
-    for index, (samples, placed) in enumerate(simulate(excerpts, bank, surroundings, RECORDING_SECONDS, rng)):
-        soundfile.write(directory / AUDIO_FOLDER / f"{index:03d}.wav", samples, SAMPLE_RATE)
-        references += find_references(keywords, placed, f"{index:03d}.wav")
     hours = sum(utterance.seconds for utterance in running) / 3600
-    write_text(directory / KEYWORDS_FILE, "".join(f"{keyword.text}\n" for keyword in keywords))
-    write_jsonl(directory / REFERENCE_FILE, references)
-    write_json(directory / INFO_FILE, {"name": name, "hours": round(hours, 4)})
-    log.info(
-        "%s: %d keywords, said %d times, in %.2f hours of running speech", name, len(keywords), len(references), hours
-    )
+    test_set = TestSet(directory, name, [keyword.text for keyword in keywords], hours)
+    excerpts = [*map(Excerpt.whole, running), *cuts, *clips]
+    for samples, placed in simulate(excerpts, bank, surroundings, RECORDING_SECONDS, rng):
+        test_set.add(samples, find_references(keywords, placed), other_seconds=0)  # all in `hours` already
+    test_set.save()
 
 
 class _SpeechText:
     def __init__(self, utterances: Sequence[Utterance]) -> None:
-        self._units = "\0".join("".join(map(chr, sound_of(utterance.spellings))) for utterance in utterances)
+        self._units = "\0".join(sound_text(utterance.spellings) for utterance in utterances)
         self.places: dict[tuple[str, ...], list[Excerpt]] = {}
         for phrase in (phrase for utterance in utterances for phrase in all_phrases(utterance)):
             self.places.setdefault(tuple(phrase.words), []).append(phrase)
 
     def hides(self, phrase: Excerpt) -> bool:
         """Whether its sounds also come inside other words, where finding it would be neither right nor wrong."""
-        return self._units.count("".join(map(chr, sound_of(phrase.spellings)))) > len(
-            self.places.get(tuple(phrase.words), ())
-        )
+        return self._units.count(sound_text(phrase.spellings)) > len(self.places.get(tuple(phrase.words), ()))
 
 
 def _choose_keywords(speech: _SpeechText, count: int, rng: np.random.Generator) -> list[list[Excerpt]]:

@@ -26,12 +26,13 @@ AUTOENCODER_WIDTHS, CORRUPTION = (39, 100, 100, 100, 39), 0.3
 Extractor = Callable[[np.ndarray], np.ndarray]  # int16 samples to [frames, columns]
 
 
-def _log_mels(samples: np.ndarray) -> np.ndarray:
+def whole_frame_fbank(samples: np.ndarray) -> np.ndarray:
+    """The filterbank of samples in int16's range, with SUBSAMPLING rows for every whole 30 ms of them."""
     return fbank(np.pad(samples, (0, OVERLAP_SAMPLES)))[: len(samples) // FRAME_SAMPLES * SUBSAMPLING].clip(min=0)
 
 
 def mfcc_frames(samples: np.ndarray) -> np.ndarray:
-    features = with_deltas(mfcc(_log_mels(samples)))
+    features = with_deltas(mfcc(whole_frame_fbank(samples)))
     return features.reshape(-1, SUBSAMPLING, features.shape[1]).mean(axis=1)
 
 
@@ -42,7 +43,7 @@ def bottleneck_extractor(aligner: Path) -> Extractor:
 
     def extract(samples: np.ndarray) -> np.ndarray:
         with Task.autocast():
-            pieces = normalised(torch.from_numpy(_log_mels(samples))).split(PIECE_FRAMES)
+            pieces = normalised(torch.from_numpy(whole_frame_fbank(samples))).split(PIECE_FRAMES)
             return torch.cat(list(map(network, pieces))).float().numpy()
 
     return extract

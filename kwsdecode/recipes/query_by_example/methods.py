@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.decode.dtw import Dtw
 from kwsdecode.enrolment.templates import frames_of
 from kwsdecode.recipes import ranking
-from kwsdecode.recipes.query_by_example import features as qbe_features
+from kwsdecode.recipes.query_by_example import features
 from kwsdecode.recipes.query_by_example.data import Part, read_task
 from kwsdecode.runtime import FRAME_SECONDS
 from kwsdecode.runtime.bundle import Model
@@ -61,18 +62,16 @@ def dtw_scores(examples: np.ndarray, listed: Part, frames: np.ndarray, part: Par
 class Cnn(nn.Module):
     def __init__(self, inputs: int, width: int, keywords: int) -> None:
         super().__init__()
-        self.blocks = nn.Sequential(
-            *(SplicedLinear(width if n else inputs, width, taps, True) for n, taps in enumerate(CNN_OFFSETS))
-        )
+        layers = (SplicedLinear(width if n else inputs, width, taps, True) for n, taps in enumerate(CNN_OFFSETS))
+        self.blocks = nn.Sequential(*layers)
         self.output = nn.Sequential(nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, keywords))
 
     def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
         """Utterances lie end to end, and each is max-pooled over all its frames."""
         with Task.autocast():
             hidden = self.blocks(functional.pad(frames, (0, 0, 0, -len(frames) % 256)))[: len(frames)]
-        return self.output(
-            torch.segment_reduce(hidden.float(), "max", lengths=torch.tensor(lengths, device=frames.device))
-        )
+        pooled = torch.segment_reduce(hidden.float(), "max", lengths=torch.tensor(lengths, device=frames.device))
+        return self.output(pooled)
 
 
 class CnnTask(Task):
@@ -87,9 +86,8 @@ class CnnTask(Task):
         if self._settings.noise:
             frames += self._settings.noise * rng.standard_normal(frames.shape, np.float32)
         logits = self.network(self.tensor(frames), [len(self._utterances[n]) for n in chosen])
-        criterion = (
-            functional.cross_entropy if self._settings.method == "cnn" else functional.binary_cross_entropy_with_logits
-        )
+        is_one_keyword = self._settings.method == "cnn"
+        criterion = functional.cross_entropy if is_one_keyword else functional.binary_cross_entropy_with_logits
         return Loss(criterion(logits, self.tensor(self._targets[chosen])))
 
 
@@ -99,26 +97,24 @@ def evaluate_qbe(data: QbeData, settings: QbeSettings, directory: Path) -> dict[
     extract = _extractor(data, settings, parts["untranscribed"].samples, directory)
     usual = extract(parts["untranscribed"].samples)
 
-    def features(name: str) -> np.ndarray:
+    def frames_in(name: str) -> np.ndarray:
         frames, part = usual.copy() if name == "untranscribed" else extract(parts[name].samples), parts[name]
         if not settings.speaker_normalisation:
-            return frames if settings.features == "bundled" else qbe_features.standardised(frames, usual)
+            return frames if settings.features == "bundled" else features.standardised(frames, usual)
         speakers = np.repeat(part.speakers, np.diff(part.edges))
         for own in (speakers == speaker for speaker in set(part.speakers)):
-            frames[own] = qbe_features.standardised(frames[own], frames[own])
+            frames[own] = features.standardised(frames[own], frames[own])
         return frames
 
-    examples, test, network = features("examples"), parts["test"], None
+    examples, test, network = frames_in("examples"), parts["test"], None
     if settings.method == "cnn":
-        network = _trained(
-            CnnTask(parts["examples"].split(examples), parts["examples"].holds, settings), settings, directory
-        )
+        network = _trained(parts["examples"].split(examples), parts["examples"].holds, settings, directory)
     if settings.method == "cnn-dtw":
-        frames = features("untranscribed")
+        frames = frames_in("untranscribed")
         scores = dtw_scores(examples, parts["examples"], frames, parts["untranscribed"])["DTW-KS"]
         targets = (scores - scores.min(axis=0)) / np.ptp(scores, axis=0)
-        network = _trained(CnnTask(parts["untranscribed"].split(frames), targets, settings), settings, directory)
-    began, frames = time.process_time(), features("test")
+        network = _trained(parts["untranscribed"].split(frames), targets, settings, directory)
+    began, frames = time.process_time(), frames_in("test")
     if network:
         results = {"": network(torch.from_numpy(frames), np.diff(test.edges).tolist()).numpy()}
     else:
@@ -127,22 +123,18 @@ def evaluate_qbe(data: QbeData, settings: QbeSettings, directory: Path) -> dict[
     return {name: _figures(scores, test.holds, keywords, speed) for name, scores in results.items()}
 
 
-def _extractor(
-    data: QbeData, settings: QbeSettings, untranscribed: np.ndarray, directory: Path
-) -> qbe_features.Extractor:
+def _extractor(data: QbeData, settings: QbeSettings, untranscribed: np.ndarray, directory: Path) -> features.Extractor:
     if settings.features == "autoencoder":
-        return qbe_features.autoencoder_extractor(untranscribed, settings, directory)
+        return features.autoencoder_extractor(untranscribed, settings, directory)
     if settings.features == "bundled":
-        model = Model.load()
-        return lambda samples: frames_of(model, samples)
-    return (
-        qbe_features.mfcc_frames
-        if settings.features == "mfcc"
-        else qbe_features.bottleneck_extractor(getattr(data, settings.features))
-    )
+        return partial(frames_of, Model.load())
+    if settings.features == "mfcc":
+        return features.mfcc_frames
+    return features.bottleneck_extractor(getattr(data, settings.features))
 
 
-def _trained(task: CnnTask, settings: QbeSettings, directory: Path) -> nn.Module:
+def _trained(utterances: list[np.ndarray], targets: np.ndarray, settings: QbeSettings, directory: Path) -> nn.Module:
+    task = CnnTask(utterances, targets, settings)
     Trainer(task, settings).run(directory)
     return task.network.cpu().eval().requires_grad_(False)
 
@@ -160,16 +152,14 @@ def write_qbe_report(measured: Mapping[str, Any], command: str, directory: Path)
     systems = {
         ", ".join(filter(None, [kind, name])): own for name, kinds in measured.items() for kind, own in kinds.items()
     }
-    write_results(
-        [result_row(name, "simulated utterances", own["metrics"], command) for name, own in systems.items()], directory
-    )
+    results = [result_row(name, "simulated utterances", own["metrics"], command) for name, own in systems.items()]
+    write_results(results, directory)
     rows = -(-len(systems) // 6)
     figure = Figure(figsize=(15, 2.5 * rows + 0.4), layout="constrained")
     for number, (name, own) in enumerate(systems.items(), 1):
         axes = figure.add_subplot(rows, 6, number, xticks=[0, 1], yticks=[0, 1])
-        axes.plot(
-            FALSE_POSITIVE_RATES, np.array(list(own["roc"].values())).T, color="tab:blue", alpha=0.3, linewidth=0.8
-        )
+        curves = np.transpose(list(own["roc"].values()))
+        axes.plot(FALSE_POSITIVE_RATES, curves, color="tab:blue", alpha=0.3, linewidth=0.8)
         axes.set_title(name.replace(", ", ",\n", 1), fontsize=8)
     figure.supxlabel("False positive rate")
     figure.supylabel("True positive rate, for each keyword")

@@ -1,14 +1,13 @@
 """Export each trained point, and measure its size, accuracy and speed."""
 
 import logging
-import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from kwsdecode.audio import SAMPLE_RATE
-from kwsdecode.audio.files import find_audio, read_audio
+from kwsdecode.audio.files import read_audio
 from kwsdecode.decode.settings import DecodeSettings
 from kwsdecode.decode.spotter import Spotter
 from kwsdecode.graph.phone_lm import FILLER_FILE, PhoneLm
@@ -20,13 +19,14 @@ from kwsdecode.runtime.bundle import NETWORK_FILE, Model
 from kwsdecode.runtime.onnx_network import ONNX_FILE
 from kwsdecode.scoring.det import measure
 from kwsdecode.scoring.phone_errors import phone_error_percent
-from kwsdecode.scoring.test_set import AUDIO_FOLDER, decode_test_set, read_keywords, read_trials
+from kwsdecode.scoring.test_set import TestSet, decode_test_set, read_trials
 from kwsdecode.settings import from_dict
 from kwsdecode.stage import run_stage
 from kwsdecode.storage import write_json
+from kwsdecode.tuning.timing import times_real_time
 
 MOST_PHONE_UTTERANCES = 300
-TIMED_KEYWORDS, TIMED_SECONDS, TIMED_ROUNDS, CHUNK_SAMPLES = 4, 60, 5, 1280
+TIMED_KEYWORDS, TIMED_SECONDS, TIMED_ROUNDS = 4, 60, 5
 log = logging.getLogger(__name__)
 
 
@@ -41,12 +41,13 @@ class Bench:
 
 def measure_points(points: Sequence[Point], bench: Bench, pool: Pool) -> dict[tuple[str, str], dict[str, Any]]:
     """Metrics by point and precision. Speed is timed here, one model at a time, so that no other task disturbs it."""
-    models = [(p, precision) for p in points for precision in ("int8", "float")[not p.training.network.is_tdnn :]]
+    precisions = {True: ("int8", "float"), False: ("float",)}  # only a TDNN has an int8 form
+    models = [(point, precision) for point in points for precision in precisions[point.training.network.is_tdnn]]
     measured = {}
     for (point, precision), folder in zip(models, pool.map(_measure_accuracy, bench, models), strict=True):
         measured[point.name, precision] = folder
         log.info("measured %d of %d: %s, %s", len(measured), len(models), point.name, precision)
-    speeds = _speeds([folder / "model" for folder in measured.values()], bench.test_set)
+    speeds = _speeds([folder / "model" for folder in measured.values()], TestSet.read(bench.test_set))
     return {
         names: read_metrics(folder / "test") | {"audio s per CPU s": speed}
         for (names, folder), speed in zip(measured.items(), speeds, strict=True)
@@ -92,16 +93,9 @@ def _measure_accuracy(bench: Bench, which: tuple[Point, str]) -> Path:
     return folder
 
 
-def _speeds(models: Sequence[Path], test_set: Path) -> list[int]:
+def _speeds(models: Sequence[Path], test_set: TestSet) -> list[int]:
     """On 80 ms chunks, the best of a few rounds. The models take turns, so that a busy moment spoils none."""
-    spotters = [Spotter(read_keywords(test_set)[:TIMED_KEYWORDS], model=model) for model in models]
-    samples = read_audio(find_audio([test_set / AUDIO_FOLDER])[0])[: TIMED_SECONDS * SAMPLE_RATE]
-
-    def cost(spotter: Spotter) -> float:
-        began = time.process_time()
-        for at in range(0, len(samples), CHUNK_SAMPLES):
-            spotter.process(samples[at : at + CHUNK_SAMPLES])
-        return time.process_time() - began
-
-    rounds = [list(map(cost, spotters)) for _ in range(TIMED_ROUNDS)]
-    return [round(len(samples) / SAMPLE_RATE / min(costs)) for costs in zip(*rounds, strict=True)]
+    spotters = [Spotter(test_set.keywords[:TIMED_KEYWORDS], model=model) for model in models]
+    samples = read_audio(test_set.recordings[0])[: TIMED_SECONDS * SAMPLE_RATE]
+    rounds = [[times_real_time(spotter, samples) for spotter in spotters] for _ in range(TIMED_ROUNDS)]
+    return [round(max(speeds)) for speeds in zip(*rounds, strict=True)]

@@ -46,9 +46,8 @@ def _plot(rows: Sequence[Mapping[str, Any]], path: Path) -> None:
         front = pareto_front(sign * values, misses)
         axes.step(values[front], misses[front], where="post", color="gray", label="Pareto front", zorder=1)
         for precision, marker in MARKERS.items():
-            axes.scatter(
-                values[precisions == precision], misses[precisions == precision], 24, marker=marker, label=precision
-            )
+            own = precisions == precision
+            axes.scatter(values[own], misses[own], 24, marker=marker, label=precision)
         for row, x, y in zip(rows, values, misses, strict=True):
             axes.annotate(row["system"].partition(":")[0], (x, y), (4, 2), textcoords="offset points", fontsize=8)
         axes.set(xscale="log", xlabel=label)

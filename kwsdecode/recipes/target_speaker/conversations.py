@@ -55,12 +55,13 @@ def with_changes(words: Sequence[Word], speakers: Sequence[str]) -> list[Word]:
     return [word._replace(follows_change=change) for word, change in zip(words, changes, strict=False)]
 
 
+def _is_aligned_sentence(utterance: Utterance) -> bool:
+    return utterance.word_spans is not None and len(utterance.words) > 1
+
+
 def in_sentences(speakers: Sequence[Speaker]) -> list[Speaker]:
-    """Those with enough aligned sentences, and with only those."""
-    kept = (
-        replace(s, utterances=[u for u in s.utterances if u.word_spans is not None and len(u.words) > 1])
-        for s in speakers
-    )
+    """The speakers who have enough aligned sentences, each with nothing but those sentences."""
+    kept = (replace(speaker, utterances=list(filter(_is_aligned_sentence, speaker.utterances))) for speaker in speakers)
     return [speaker for speaker in kept if len(speaker.utterances) > ENROLLED_CLIPS]
 
 

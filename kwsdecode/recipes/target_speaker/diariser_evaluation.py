@@ -1,7 +1,8 @@
 """Test conversations, and a diariser's errors on their seconds and on their words."""
 
 import json
-from collections import Counter
+import operator
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,11 +18,13 @@ from kwsdecode.recipes.target_speaker.conversations import Conversation, in_sent
 from kwsdecode.recipes.target_speaker.cosine_baseline import CosineDiariser
 from kwsdecode.recipes.target_speaker.settings import DiariserData, DiariserSettings, TalkerData
 from kwsdecode.recipes.target_speaker.speakers import Cast, tested_speakers
+from kwsdecode.scoring.det import percent
 from kwsdecode.storage import read_text, write_json
 from kwsdecode.voices.diariser import DIARISER_FILE, Diariser, Turn, Word
 from kwsdecode.voices.voice import Voice
 
 INDEX_FILE, TRUE_TEXT = "tests.json", "true text"
+ERROR_KINDS = ("missed detection", "false alarm", "confusion")
 COLLARS = {"DER %": 0.0, "DER %, collar 0.25 s": 0.5}  # pyannote's collar is the width on both sides together
 
 
@@ -49,10 +52,7 @@ def write_tests(data: TalkerData, count: int, recogniser_name: str | None, direc
 def _speaker_of(word: Word, conversation: Conversation) -> str:
     """That of the true word which overlaps it most, or of one that overlaps it and has the same text."""
     shared = [min(word.end, true.end) - max(word.start, true.start) for true in conversation.words]
-    fits = [
-        (seconds > 0 and true.text == word.text, seconds)
-        for seconds, true in zip(shared, conversation.words, strict=True)
-    ]
+    fits = [(s > 0 and true.text == word.text, s) for s, true in zip(shared, conversation.words, strict=True)]
     return conversation.speakers[fits.index(max(fits))]
 
 
@@ -66,33 +66,27 @@ def _annotation(turns: Sequence[Turn]) -> Annotation:
 def evaluate_diariser(tests: Path, _: DiariserData, settings: DiariserSettings, trained: Path) -> dict[str, Any]:
     is_baseline = settings.similarity == "threshold"
     rates = {name: DiarizationErrorRate(collar) for name, collar in COLLARS.items()}
-    counts: dict[str, Counter[str]] = {}
+    counts: dict[str, Counter[str]] = defaultdict(Counter)  # for each kind of text
     for row in json.loads(read_text(tests / INDEX_FILE)):
-        samples, voices = read_audio(tests / row["file"]), [Voice.load(tests / name) for name in row["voices"]]
+        samples = read_audio(tests / row["file"])
+        voices = [Voice.load(tests / name) for name in row["voices"]]
         diariser = CosineDiariser(voices, trained) if is_baseline else Diariser(voices, trained / DIARISER_FILE)
-        found, whole = _annotation(diariser.diarise([samples])[0]), Timeline([Segment(0, len(samples) / SAMPLE_RATE)])
+        found = _annotation(diariser.diarise([samples])[0])
         for rate in rates.values():
-            rate(_annotation(row["turns"]), found, uem=whole)
+            rate(_annotation(row["turns"]), found, uem=Timeline([Segment(0, len(samples) / SAMPLE_RATE)]))
+        true = [Word(*word).text for word in row["texts"][TRUE_TEXT][0]]
         for text, (listed, said_by) in row["texts"].items() if diariser.reads_text else ():
-            words, count = [Word(*word) for word in listed], counts.setdefault(text, Counter())
+            words = [Word(*word) for word in listed]
+            edits = Levenshtein.distance(true, [word.text for word in words])
+            counts[text].update(words=len(words), true=len(true), edits=edits)
             plain = [word._replace(follows_change=False) for word in words]
-            for name, given_words in ({"wrong": plain} | ({} if is_baseline else {"wrong with <sc>": words})).items():
-                count[name] += sum(
-                    map(str.__ne__, said_by, (name or "" for name in diariser.diarise([samples], given_words)[1]))
-                )
-            true = [word[0] for word in row["texts"][TRUE_TEXT][0]]
-            count.update(
-                words=len(words), true=len(true), edits=Levenshtein.distance(true, [word.text for word in words])
-            )
-    results: dict[str, Any] = {"conversations": {name: round(100 * abs(rate), 2) for name, rate in rates.items()}}
-    parts = rates["DER %"].accumulated_
-    results["conversations"] |= {
-        f"{name} %": round(100 * parts[name] / parts["total"], 2)
-        for name in ("missed detection", "false alarm", "confusion")
-    }
+            versions = {"% wrong": plain} if is_baseline else {"% wrong": plain, "% wrong with <sc>": words}
+            for name, version in versions.items():
+                counts[text][name] += sum(map(operator.ne, said_by, diariser.diarise([samples], version)[1]))
+    seconds = rates["DER %"].accumulated_
+    kinds = {f"{kind} %": percent(seconds[kind] / seconds["total"]) for kind in ERROR_KINDS}
+    results = {"conversations": {name: percent(abs(rate)) for name, rate in rates.items()} | kinds}
     for text, count in counts.items():
-        wrong = {
-            f"% {name}": round(100 * n / max(count["words"], 1), 2) for name, n in count.items() if "wrong" in name
-        }
-        results[text] = {"words": count["words"], "WER %": round(100 * count["edits"] / count["true"], 2)} | wrong
+        wrong = {name: percent(n / max(count["words"], 1)) for name, n in count.items() if "wrong" in name}
+        results[text] = {"words": count["words"], "WER %": percent(count["edits"] / count["true"])} | wrong
     return results

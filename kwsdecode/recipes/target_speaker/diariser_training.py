@@ -38,12 +38,13 @@ class DiariserTask(Task):
     def _conversations(
         self, seconds: float, rng: np.random.Generator
     ) -> tuple[list[Conversation], list[list[str]], Tensor]:
-        """With each one's enrolled names, and their voices. All share a few speakers, as enrolling is dear."""
+        """Conversations, the names enrolled in each, and their voices. Enrolling is slow, so they share speakers."""
         cast, augment = self._casts[rng.random() < HELD_OUT_SHARE], self._settings.augment
         talkers, voices = [], {}
         for number in cast.draw(CAST_SIZE, rng):
             enrolled, rest = cast.speakers[number].divided(rng)
-            talkers.append(talker := Talker(str(number), rest, rng.uniform(*augment.speed)))
+            talker = Talker(str(number), rest, rng.uniform(*augment.speed))
+            talkers.append(talker)
             voices[talker.name] = self._embedder.embed(enrolment_clips(enrolled, talker.speed, rng))
         count, conversations, names = min(int(rng.choice(VOICE_COUNTS)), len(talkers)), [], []
         for _ in range(max(2, round(seconds / augment.scene_seconds))):
@@ -62,10 +63,8 @@ class DiariserTask(Task):
         conversations, names, voices = self._conversations(seconds, rng)
         inputs = [frame_inputs(self._embedder, conversation.samples) for conversation in conversations]
         if self._settings.text:
-            inputs = [
-                x | word_inputs(c.words, rng.random() < CHANGES_SHARE)
-                for x, c in zip(inputs, conversations, strict=True)
-            ]
+            for own, conversation in zip(inputs, conversations, strict=True):
+                own |= word_inputs(conversation.words, rng.random() < CHANGES_SHARE)
         features, vectors, *words = (self._stacked([own[name] for own in inputs]) for name in inputs[0])
         scores, *by_word = self.diariser(features, vectors, voices, *words)
         logits, members = power_set_logits(scores)

@@ -1,22 +1,19 @@
 """Keywords with and without a second talker, a detector's misses on them behind a front end, and what that costs."""
 
-import json
-import logging
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 import torch
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import read_audio
 from kwsdecode.audio.levels import at_level
 from kwsdecode.corpora.store import Utterance
-from kwsdecode.decode.spotter import Spotter
+from kwsdecode.decode.spotter import Detection, Spotter
 from kwsdecode.errors import require
 from kwsdecode.recipes.target_speaker.front_end_training import si_sdr
 from kwsdecode.recipes.target_speaker.keyword_speech import examples_of, without_keywords
@@ -24,25 +21,28 @@ from kwsdecode.recipes.target_speaker.settings import FrontEndData, FrontEndSett
 from kwsdecode.recipes.target_speaker.speakers import Speaker, tested_speakers
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.scoring.det import at_default_rate, measure
-from kwsdecode.scoring.matching import trials_of
+from kwsdecode.scoring.test_set import TestSet
 from kwsdecode.simulate.effects import change_speed, change_tempo
 from kwsdecode.simulate.recordings import ALONE_TEMPO, PAUSE_SECONDS
-from kwsdecode.storage import read_text, write_json
+from kwsdecode.simulate.surroundings import lay_out
+from kwsdecode.tuning.timing import times_real_time
 from kwsdecode.voices.front_end import FRONT_END_FILE, FrontEnd
 from kwsdecode.voices.spotter import VoiceSpotter
 from kwsdecode.voices.voice import Voice
 
-INDEX_FILE, CLEAN, TALKER = "tests.json", "clean", "second talker"
 RMS, OTHER_SPEEDS = 0.03, (0.9, 1.1)
 OTHER_KEYWORDS, LEAST_LETTERS = 20, 6  # the commonest words of this length, which no front end is told of
-PAIRS, TIMED_SECONDS, CHUNK_SAMPLES = 200, 60, 1280
-log = logging.getLogger(__name__)
+PAIRS = 200
+TIMED_SECONDS = 60
 
 Said = tuple[np.ndarray, str | None]  # speech, and the keyword that it is
 
 
 def write_tests(data: FrontEndData, hearings: int, directory: Path) -> None:
-    """A recording of each test speaker: keywords said alone or cut out and slowed, among their other speech."""
+    """Two test sets of each speaker's keywords, said alone or cut out and slowed, among their other speech.
+
+    Both go through the speakers in order. "clean" has one recording of each, and "talker" has `hearings` of each.
+    """
     speakers, rng = tested_speakers(data.talkers), np.random.default_rng(0)
     everything = [utterance for speaker in speakers for utterance in speaker.tested]
     counts = Counter(w for u in everything if u.word_spans is not None for w in u.words if len(w) >= LEAST_LETTERS)
@@ -53,23 +53,17 @@ def write_tests(data: FrontEndData, hearings: int, directory: Path) -> None:
     free = {u.id for u in without_keywords(everything, keywords, Model.load(data.model).units)}
     running = [u for u in everything if u.id in free and len(u.words) > 2]
     require(len({u.speaker for u in running}) > 1, "fewer than two test speakers have sentences without the keywords")
-    recordings: list[dict[str, Any]] = []
-    for number, speaker in enumerate(speakers):
-        Voice(speaker.name, [u.samples for u in speaker.enrolled]).save(directory / f"{number}.voice")
-        for hearing in range(hearings):
-            said = [*_keywords_of(speaker, keywords, rng), *((u.samples, None) for u in speaker.tested if u.id in free)]
-            own, references = _in_turn(said, rng)
-            second = _talking([u for u in running if u.speaker != speaker.name], len(own), rng)
-            other_seconds = sum(len(samples) for samples, keyword in said if not keyword) / SAMPLE_RATE
-            heard = {TALKER: (own + second, len(own) / SAMPLE_RATE)} | (
-                {} if hearing else {CLEAN: (own, other_seconds)}
-            )
-            for condition, (samples, seconds) in heard.items():
-                soundfile.write(directory / (file := f"{len(recordings)}.wav"), samples.clip(-1, 1), SAMPLE_RATE)
-                about = {"file": file, "voice": f"{number}.voice", "condition": condition, "seconds": seconds}
-                recordings.append(about | {"references": [reference | {"file": file} for reference in references]})
-    write_json(directory / INDEX_FILE, {"keywords": keywords, "recordings": recordings})
-    log.info("%d speakers; the keywords are %s", len(speakers), ", ".join(keywords))
+    clean = TestSet(directory / "clean", "clean", keywords)
+    mixed = TestSet(directory / "talker", "second talker", keywords)
+    for speaker, hearing in product(speakers, range(hearings)):
+        said = [*_keywords_of(speaker, keywords, rng), *((u.samples, None) for u in speaker.tested if u.id in free)]
+        own, references = _in_turn(said, rng)
+        second = _talking([u for u in running if u.speaker != speaker.name], len(own), rng)
+        mixed.add(own + second, references, len(own) / SAMPLE_RATE)
+        if not hearing:
+            clean.add(own, references, sum(len(samples) for samples, keyword in said if not keyword) / SAMPLE_RATE)
+    clean.save()
+    mixed.save()
 
 
 def _keywords_of(speaker: Speaker, keywords: Sequence[str], rng: np.random.Generator) -> Iterator[Said]:
@@ -80,12 +74,11 @@ def _keywords_of(speaker: Speaker, keywords: Sequence[str], rng: np.random.Gener
 
 
 def _in_turn(said: Sequence[Said], rng: np.random.Generator) -> tuple[np.ndarray, list[dict[str, Any]]]:
-    parts, references, at = [np.zeros(SAMPLE_RATE, np.float32)], [], 1.0
-    for samples, keyword in (said[n] for n in rng.permutation(len(said))):
-        references += [{"keyword": keyword, "start": at, "end": at + len(samples) / SAMPLE_RATE}] if keyword else []
-        parts.append(np.pad(at_level(samples, RMS), (0, int(rng.uniform(*PAUSE_SECONDS) * SAMPLE_RATE))))
-        at += len(parts[-1]) / SAMPLE_RATE
-    return np.concatenate(parts), references
+    clips, keywords = zip(*(said[n] for n in rng.permutation(len(said))), strict=True)
+    pauses = (rng.uniform(*PAUSE_SECONDS, len(clips)) * SAMPLE_RATE).astype(int)
+    samples, spans = lay_out((at_level(clip, RMS) for clip in clips), [SAMPLE_RATE, *pauses])
+    timed = zip(keywords, spans / SAMPLE_RATE, strict=True)
+    return samples, [{"keyword": keyword, "start": start, "end": end} for keyword, (start, end) in timed if keyword]
 
 
 def _talking(utterances: Sequence[Utterance], length: int, rng: np.random.Generator) -> np.ndarray:
@@ -98,45 +91,44 @@ def _talking(utterances: Sequence[Utterance], length: int, rng: np.random.Genera
 
 
 def evaluate_front_end(tests: Path, data: FrontEndData, settings: FrontEndSettings, trained: Path) -> dict[str, Any]:
-    index = json.loads(read_text(tests / INDEX_FILE))
+    test_sets = [TestSet.read(tests / name) for name in ("talker", "clean")]
+    speakers = tested_speakers(data.talkers)
+    spotter = Spotter(data.keywords if settings.keep == "keywords" else test_sets[0].keywords, model=data.model)
     path = trained / FRONT_END_FILE
-    groups = {"given keywords": list(data.keywords), "other keywords": index["keywords"][len(data.keywords) :]}
-    groups = {
-        name: own for name, own in groups.items() if own and (settings.keep != "keywords" or name == "given keywords")
-    }
-    spotter = Spotter([keyword for own in groups.values() for keyword in own], model=data.model)
-    default, front_end = spotter.thresholds[0], FrontEnd(path) if settings.keep in ("keywords", "words") else None
-    spotter.set_thresholds([-np.inf] * len(spotter.names))
-    results = {}
-    for condition in (TALKER, CLEAN):
-        recordings, found = [x for x in index["recordings"] if x["condition"] == condition], []
-        for recording in recordings:
-            if settings.keep == "voice":
-                front_end = FrontEnd(path, Voice.load(tests / recording["voice"]))
-            blocks = [read_audio(tests / recording["file"])]
-            detections = spotter.process_recording(front_end.enhance(blocks) if front_end else blocks)
-            found += [{"file": recording["file"], **vars(detection)} for detection in detections]
-        for name, keywords in groups.items():
-            results[f"{condition}, {name}"] = _misses(keywords, recordings, found, default)
+    front_ends: list[FrontEnd | None]  # one for each speaker, or one for all
     if settings.keep == "voice":
-        results["two sentences"] = {"SI-SDR gain, dB": _separation_gain(path, tested_speakers(data.talkers))}
-    results["cost"] = _cost(VoiceSpotter(spotter.names[:4], model=spotter.model, front_end=front_end), blocks[0])
-    return results
+        front_ends = [FrontEnd(path, Voice(s.name, [u.samples for u in s.enrolled])) for s in speakers]
+    else:
+        front_ends = [None if settings.keep == "everything" else FrontEnd(path)]
+    results = {}
+    for test_set in test_sets:
+        trials = test_set.score(spotter.names, _detections(spotter.unthresholded(), front_ends, test_set.recordings))
+        for name, own in (("given", trials[: len(data.keywords)]), ("other", trials[len(data.keywords) :])):
+            if own:
+                figures = measure(own, [1]) | at_default_rate(own, spotter.thresholds[0])
+                results[f"{test_set.name}, {name} keywords"] = figures
+    if settings.keep == "voice":
+        results["two sentences"] = {"SI-SDR gain, dB": _separation_gain(speakers, front_ends)}
+    timed = VoiceSpotter(spotter.names[:4], model=spotter.model, front_end=front_ends[-1])
+    return results | {"cost": _cost(timed, read_audio(test_sets[-1].recordings[-1]))}
 
 
-def _misses(keywords: Sequence[str], recordings: Sequence[Any], found: Sequence[Any], default: float) -> dict[str, Any]:
-    references = [reference for recording in recordings for reference in recording["references"]]
-    trials = trials_of(keywords, references, found, sum(recording["seconds"] for recording in recordings) / 3600)
-    return measure(trials, [1]) | at_default_rate(trials, default)
+def _detections(
+    spotter: Spotter, front_ends: Sequence[FrontEnd | None], recordings: Sequence[Path]
+) -> Iterator[tuple[Path, list[Detection]]]:
+    for path in recordings:
+        front_end = front_ends[int(path.stem) * len(front_ends) // len(recordings)]
+        blocks = [read_audio(path)]
+        yield path, list(spotter.process_recording(front_end.enhance(blocks) if front_end else blocks))
 
 
-def _separation_gain(path: Path, speakers: Sequence[Speaker]) -> float:
+def _separation_gain(speakers: Sequence[Speaker], front_ends: Sequence[Any]) -> float:
     """On two speakers' sentences from one corpus, at 0 dB, cut to the shorter one."""
     sentences = {s: own for s in speakers if (own := [u.samples for u in s.tested if len(u.words) > 2])}
     rng, gains = np.random.default_rng(0), []
     for speaker in sentences:
         rivals = [other for other in sentences if other is not speaker and other.corpus == speaker.corpus]
-        front_end = FrontEnd(path, Voice(speaker.name, [u.samples for u in speaker.enrolled]))
+        front_end = front_ends[speakers.index(speaker)]
         for other in rng.choice(len(rivals), -(-PAIRS // len(sentences))) if rivals else ():
             pair = [sentences[s][rng.integers(len(sentences[s]))] for s in (speaker, rivals[other])]
             target, second = (at_level(samples[: min(map(len, pair))], RMS) for samples in pair)
@@ -148,12 +140,8 @@ def _separation_gain(path: Path, speakers: Sequence[Speaker]) -> float:
 
 
 def _cost(spotter: VoiceSpotter, samples: np.ndarray) -> dict[str, Any]:
-    chunks = np.resize(samples, (TIMED_SECONDS * SAMPLE_RATE // CHUNK_SAMPLES, CHUNK_SAMPLES))
-    began = time.thread_time()
-    for chunk in chunks:
-        spotter.process(chunk)
-    speed, own = round(TIMED_SECONDS / (time.thread_time() - began)), spotter.front_end
-    size = (
-        {"parameters": own.file.facts["parameters"], "delay, ms": round(1000 * own.most_delay_seconds)} if own else {}
-    )
-    return {"audio s per CPU s": speed} | size
+    figures = {"audio s per CPU s": round(times_real_time(spotter, np.resize(samples, TIMED_SECONDS * SAMPLE_RATE)))}
+    if front_end := spotter.front_end:
+        figures["parameters"] = front_end.file.facts["parameters"]
+        figures["delay, ms"] = round(1000 * front_end.most_delay_seconds)
+    return figures

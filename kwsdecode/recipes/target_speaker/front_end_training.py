@@ -13,7 +13,7 @@ from kwsdecode.errors import require
 from kwsdecode.recipes.target_speaker.front_end_network import FrontEndNetwork
 from kwsdecode.recipes.target_speaker.gate import EARLY_FRAMES, keyword_scores, peak_loss
 from kwsdecode.recipes.target_speaker.keyword_speech import examples_of, near_misses, without_keywords
-from kwsdecode.recipes.target_speaker.mixtures import VoiceMixer, WordMixer
+from kwsdecode.recipes.target_speaker.mixtures import Mixer, VoiceMixer, WordMixer
 from kwsdecode.recipes.target_speaker.settings import FrontEndData, FrontEndSettings
 from kwsdecode.recipes.target_speaker.speakers import Cast, training_speakers
 from kwsdecode.recipes.target_speaker.torch_detector import DetectorLoss
@@ -39,14 +39,14 @@ def si_sdr(output: Tensor, target: Tensor, least_error: float = 1e-9) -> Tensor:
     return 10 * torch.log10((shared + 1e-4) / ((1 - shared).clamp(min=0) + least_error))
 
 
+def _as_frames(examples: Tensor, frame: int) -> Tensor:
+    """[batch, samples] to [frames, batch, frame]."""
+    return examples.view(len(examples), -1, frame).transpose(0, 1)
+
+
 class FrontEndTask(Task):
     def __init__(
-        self,
-        mixer: VoiceMixer | WordMixer,
-        embedder: Embedder | None,
-        speakers: int,
-        keywords: int,
-        settings: FrontEndSettings,
+        self, mixer: Mixer, embedder: Embedder | None, speakers: int, keywords: int, settings: FrontEndSettings
     ) -> None:
         self._mixer, self._embedder, self._settings = mixer, embedder, settings
         self.front_end = FrontEndNetwork(settings, embedder.size if embedder else 0, keywords)
@@ -63,13 +63,11 @@ class FrontEndTask(Task):
         length = self._mixer.length // network.frame * network.frame
         mixed = self.tensor(np.array([x.samples[:length] for x in drawn]))
         target = self.tensor(np.array([np.roll(x.target[:length], network.delay) for x in drawn]))
-        speaker = self._embedder and network.speaker(
-            self.tensor(np.array([self._embedder.embed(x.enrolled) for x in drawn]))
-        )
+        speaker = None
+        if self._embedder:
+            speaker = network.speaker(self.tensor(np.array([self._embedder.embed(x.enrolled) for x in drawn])))
         with self.autocast():
-            fused, scales, keywords = network(
-                mixed.view(len(drawn), -1, network.frame).transpose(0, 1), speaker, Memory()
-            )
+            fused, scales, keywords = network(_as_frames(mixed, network.frame), speaker, Memory())
         output, *own_outputs = (x.transpose(0, 1).flatten(1) for x in (fused, *scales))
 
         # The output's own loss depends on its level, and so also covers a target that is silent.
@@ -85,10 +83,8 @@ class FrontEndTask(Task):
             named = functional.cross_entropy(self._classifier(speaker), self.tensor([x.speaker for x in drawn]))
             loss = loss + settings.speaker_weight * named / DECIBELS_PER_UNIT
         if keywords is not None:
-            labels = np.array(
-                [np.roll(x.labels[:length], network.delay)[network.frame // 2 :: network.frame] for x in drawn]
-            )
-            wanted = self.tensor(labels.T).long()
+            labels = np.array([np.roll(x.labels[:length], network.delay) for x in drawn])
+            wanted = self.tensor(labels[:, network.frame // 2 :: network.frame].T).long()
             mistaken = functional.cross_entropy(keywords.flatten(0, 1), wanted.flatten())
             loss = loss + settings.peak_weight * peak_loss(keywords, wanted)
             loss, figures["keywords"] = loss + settings.keyword_weight * mistaken, mistaken.item()
@@ -139,7 +135,7 @@ def _gate_thresholds(network: FrontEndNetwork, background: WordMixer, settings: 
     for _ in range(1 + int(settings.gate_hours * 3600 * SAMPLE_RATE / (GATE_BATCH * length))):
         mixed = Task.tensor(np.array([background.make(rng).samples[:length] for _ in range(GATE_BATCH)]))
         with Task.autocast():
-            logits = network.eval()(mixed.view(GATE_BATCH, -1, network.frame).transpose(0, 1), None, Memory()).keywords
+            logits = network.eval()(_as_frames(mixed, network.frame), None, Memory()).keywords
         peaks.append(keyword_scores(logits, Memory()).amax(0))
     by_keyword = (Trials("", np.zeros(0), alarms, settings.gate_hours) for alarms in torch.cat(peaks).T.cpu().numpy())
     return torch.tensor([float(trials.threshold(settings.gate_rate)) for trials in by_keyword])

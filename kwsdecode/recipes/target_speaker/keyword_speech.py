@@ -9,18 +9,17 @@ from rapidfuzz.distance import Levenshtein
 
 from kwsdecode.corpora.store import Utterance, cut_words
 from kwsdecode.errors import InputError
-from kwsdecode.lang.keyword import Keyword
 from kwsdecode.lang.units import Units
+from kwsdecode.simulate.phrases import sound_text
 
 NEAR_SHARE = 0.4  # of a keyword's sounds, that a near miss may change
 
 
 def places_of(keyword: str, utterance: Utterance) -> list[tuple[int, int]]:
     """The first and the end word of each place where the text has it."""
-    words, said = keyword.lower().split(), utterance.words
-    return [
-        (n, n + len(words)) for n, word in enumerate(said) if word == words[0] and said[n : n + len(words)] == words
-    ]
+    words = keyword.lower().split()
+    spans = ((first, first + len(words)) for first, word in enumerate(utterance.words) if word == words[0])
+    return [(first, end) for first, end in spans if utterance.words[first:end] == words]
 
 
 def examples_of(keyword: str, utterances: Sequence[Utterance]) -> list[np.ndarray]:
@@ -39,7 +38,7 @@ def _sounds(units: Units) -> Callable[[str], str]:
     @cache
     def sound(text: str) -> str:
         with suppress(InputError):  # a word of another script
-            return "".join(map(chr, Keyword.from_text(text, units).first_spelling))
+            return sound_text(map(units.spell, units.words(text))) or "\0"
         return "\0"
 
     return sound

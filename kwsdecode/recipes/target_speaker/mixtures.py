@@ -1,7 +1,9 @@
 """Training examples for a front end: two talkers at once, and the part of them that it should keep."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +16,9 @@ from kwsdecode.recipes.target_speaker.settings import FrontEndSettings
 from kwsdecode.recipes.target_speaker.speakers import Cast, enrolment_clips, stretch_of
 from kwsdecode.simulate import effects
 from kwsdecode.simulate.noise import NoiseBank
+from kwsdecode.simulate.rooms import heard_in
 from kwsdecode.simulate.scenes import AugmentSettings
+from kwsdecode.simulate.surroundings import SPEECH_RMS, lay_out
 
 ALONE_SHARE, ABSENT_SHARE = 0.12, 0.08  # of examples with no second talker; and with no first one
 SPREAD_DB = 5  # between the two talkers
@@ -33,44 +37,58 @@ class Mixture:
     enrolled: Sequence[np.ndarray] = ()
 
 
+class Track(NamedTuple):
+    """One talker."""
+
+    speech: np.ndarray
+    labels: np.ndarray  # for each sample
+
+
 Piece = tuple[np.ndarray, int]  # speech, and a label, which is 0 unless it is to be kept
 Groups = list[list[np.ndarray]]  # clips, for each keyword
 
 
-class Mixer:
+class Mixer(ABC):
     def __init__(self, noise: NoiseBank, settings: AugmentSettings) -> None:
         self._noise, self._settings, self.length = noise, settings, round(settings.scene_seconds * SAMPLE_RATE)
 
-    def _track(self, pick: Callable[[], Piece], speed: float, rng: np.random.Generator) -> np.ndarray:
-        """One talker's pieces with pauses between: [3, length], all of them, those to be kept, and their labels."""
-        track, at = np.zeros((3, self.length), np.float32), 0
-        while at < self.length:
-            samples, label = pick()
-            piece = stretch_of(samples, self.length, speed, rng.uniform(0.8, 1.25), rng)
-            if at and len(samples) < 1.2 * SAMPLE_RATE and at + len(piece) > self.length:
-                break  # rather than cut a word short
-            piece = piece[: self.length - at]
-            track[: 2 if label else 1, at : at + len(piece)], track[2, at : at + len(piece)] = piece, label
-            at += len(piece) + int(rng.uniform(*PAUSE_SECONDS) * SAMPLE_RATE)
-        return np.roll(track, rng.integers(self.length), axis=1)
+    @abstractmethod
+    def make(self, rng: np.random.Generator) -> Mixture: ...
 
-    def _talking(self, utterances: Sequence[Utterance], speed: float, rng: np.random.Generator) -> np.ndarray:
+    def _track(self, pick: Callable[[], Piece], speed: float, rng: np.random.Generator) -> Track:
+        """The pieces that `pick` gives, with pauses between, rolled round by a random amount."""
+        pieces, labels, pauses = [], [], [0]
+        used = 0
+        while used < self.length:
+            samples, label = pick()
+            piece = stretch_of(samples, self.length, speed, SPEECH_RMS * rng.uniform(0.8, 1.25), rng)
+            if used and len(samples) < 1.2 * SAMPLE_RATE and used + len(piece) > self.length:
+                break  # rather than cut a word short
+            pieces.append(piece)
+            labels.append(np.full(len(piece), label))
+            pauses.append(int(rng.uniform(*PAUSE_SECONDS) * SAMPLE_RATE))
+            used += len(piece) + pauses[-1]
+        pauses[-1] = self.length
+        shift = rng.integers(self.length)
+        return Track(*(np.roll(lay_out(each, pauses)[0][: self.length], shift) for each in (pieces, labels)))
+
+    def _talking(self, utterances: Sequence[Utterance], speed: float, rng: np.random.Generator) -> Track:
         return self._track(lambda: (utterances[int(rng.integers(len(utterances)))].samples, 1), speed, rng)
 
-    def _mixed(
-        self, first: np.ndarray, second: np.ndarray, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        settings, chance = self._settings, rng.random()
-        second = second[0] * decibels(rng.uniform(-SPREAD_DB, SPREAD_DB)) * (chance > ALONE_SHARE)
-        first = first * (chance < 1 - ABSENT_SHARE)
-        if rng.random() < settings.reverb_share:  # the same seed gives the same room
-            seed, second = rng.integers(2**32), effects.reverberate(second, rng)
-            first[:2] = [effects.reverberate(part, np.random.default_rng(seed)) for part in first[:2]]
-        samples = first[0] + second
-        if rng.random() < settings.noise_share:
-            samples += self._noise.draw(self.length, rng) * decibels(-rng.uniform(*settings.snr_db))
-        gain = np.float32(0.1) * decibels(rng.uniform(*settings.gain_db))
-        return samples * gain, first[1] * gain, first[2]
+    def _mixed(self, first: Track, second: Track, rng: np.random.Generator) -> Mixture:
+        chance = rng.random()
+        other = second.speech * decibels(rng.uniform(-SPREAD_DB, SPREAD_DB)) * (chance > ALONE_SHARE)
+        own, labels = (each * (chance < 1 - ABSENT_SHARE) for each in first)
+        target = own * (labels > 0)
+        if rng.random() < self._settings.reverb_share:
+            seed = rng.integers(2**32)  # the same seed gives the same room
+            other = effects.reverberate(other, rng)
+            own, target = (effects.reverberate(each, np.random.default_rng(seed)) for each in (own, target))
+        samples = own + other
+        if rng.random() < self._settings.noise_share:
+            samples = heard_in(samples, None, self._noise, self._settings.snr_db, rng)
+        gain = decibels(rng.uniform(*self._settings.gain_db)) * (0.1 / SPEECH_RMS)
+        return Mixture(samples * gain, target * gain, labels)
 
 
 class VoiceMixer(Mixer):
@@ -83,8 +101,9 @@ class VoiceMixer(Mixer):
     def make(self, rng: np.random.Generator) -> Mixture:
         (own, other), speeds = self._cast.draw(2, rng), rng.uniform(*self._settings.speed, 2)
         enrolled, rest = self._cast.speakers[own].divided(rng)
-        first, second = map(self._talking, (rest, self._cast.speakers[other].utterances), speeds, (rng, rng))
-        return Mixture(*self._mixed(first, second, rng), own, enrolment_clips(enrolled, speeds[0], rng))
+        first = self._talking(rest, speeds[0], rng)
+        second = self._talking(self._cast.speakers[other].utterances, speeds[1], rng)
+        return replace(self._mixed(first, second, rng), speaker=own, enrolled=enrolment_clips(enrolled, speeds[0], rng))
 
 
 class WordMixer(Mixer):
@@ -94,18 +113,11 @@ class WordMixer(Mixer):
     """
 
     def __init__(
-        self,
-        examples: Groups,
-        near_misses: Groups,
-        free: Sequence[Utterance],
-        noise: NoiseBank,
-        settings: FrontEndSettings,
+        self, examples: Groups, near_misses: Groups, free: list[Utterance], noise: NoiseBank, settings: FrontEndSettings
     ) -> None:
         super().__init__(noise, settings.augment)
-        self._examples, self._only_keywords = (
-            [list(map(_closely_cut, own)) for own in examples],
-            settings.keep == "keywords",
-        )
+        self._examples = [list(map(_closely_cut, own)) for own in examples]
+        self._only_keywords = settings.keep == "keywords"
         self._near_misses, self._near_share = near_misses, settings.near_miss_share if near_misses else 0
         self._running = [u for u in free if u.word_spans is not None and len(u.words) > 2]
         self._lone = [_closely_cut(u.samples) for u in free if len(u.words) == 1]
@@ -115,7 +127,7 @@ class WordMixer(Mixer):
         speeds = rng.uniform(*self._settings.speed, 2)
         first = self._track(lambda: self._word(rng), speeds[0], rng)
         second = self._track(lambda: self._near_miss(rng) or self._sentence(rng), speeds[1], rng)
-        return Mixture(*self._mixed(first, second, rng))
+        return self._mixed(first, second, rng)
 
     def _sentence(self, rng: np.random.Generator) -> Piece:
         return self._running[rng.integers(len(self._running))].samples, 0

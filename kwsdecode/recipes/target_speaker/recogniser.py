@@ -19,6 +19,5 @@ class Recogniser:
             logits = self._model(**self._processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")).logits[0]
         seconds = self._model.config.inputs_to_logits_ratio / SAMPLE_RATE
         found = self._processor.tokenizer.decode(logits.argmax(-1), output_word_offsets=True).word_offsets
-        return [
-            Word(x["word"].lower(), float(x["start_offset"] * seconds), float(x["end_offset"] * seconds)) for x in found
-        ]
+        times = ((float(x["start_offset"] * seconds), float(x["end_offset"] * seconds)) for x in found)
+        return [Word(x["word"].lower(), *span) for x, span in zip(found, times, strict=True)]

@@ -1,7 +1,5 @@
 """Test recordings at each distance, a model's misses on them, and whether it really misses fewer than another."""
 
-import json
-import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,29 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import soundfile
 
 from kwsdecode.audio import SAMPLE_RATE
-from kwsdecode.audio.files import find_audio
-from kwsdecode.audio.levels import at_level, decibels
-from kwsdecode.decode.batch import detections_of
+from kwsdecode.audio.levels import at_level
+from kwsdecode.corpora.clips import grouped
 from kwsdecode.decode.spotter import Spotter
-from kwsdecode.parallel import Pool
 from kwsdecode.recipes.wake_word.data import Item, WakeTask
 from kwsdecode.recipes.wake_word.settings import WakeData
-from kwsdecode.scoring.det import Trials, at_default_rate
-from kwsdecode.scoring.matching import trials_of
+from kwsdecode.scoring.det import at_default_rate, percent
 from kwsdecode.scoring.report import result_row, write_results
-from kwsdecode.scoring.test_set import AUDIO_FOLDER, INFO_FILE, REFERENCE_FILE
+from kwsdecode.scoring.test_set import TestSet
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.rooms import DISTANCES, heard_in, measured_responses, read_rooms
-from kwsdecode.storage import read_jsonl, read_text, write_json, write_jsonl
+from kwsdecode.simulate.surroundings import SPEECH_RMS, lay_out
 
 HELD_OUT = "held_out"  # the recordings that place the thresholds
 RMS_AT_1_M, PAUSE_SECONDS = 0.02, (0.5, 0.9)
-SCENE_SECONDS, SCENES_PER_FILE = 30, 40
+SCENE_SECONDS = 30
 BOOTSTRAP_DRAWS = 4000
-log = logging.getLogger(__name__)
 
 Responses = Sequence[np.ndarray | None]
 
@@ -49,76 +42,54 @@ def write_tests(
     task: WakeTask, rooms: Path, measured: Path | None, noise: Sequence[Path], settings: RoomSettings, directory: Path
 ) -> None:
     """A folder for each of the user's domains, or for each distance. Those differ only in the rooms' responses."""
-    tested, responses = task.parts["test"], read_rooms(rooms, "test")
-    bank = NoiseBank(
-        noise,
-        [x.samples for x in task.parts["dev"] if x.label not in task.keywords] or [tested[0].samples],
-        6,
-        [0, 0, 1],
-    )
-    conditions: dict[str, tuple[list[Item], Responses]] = {
-        name: (tested, list(responses[:, n])) for n, name in enumerate(DISTANCES)
-    }
+    tested = task.parts["test"]
+    other_speech = [item.samples for item in task.parts["dev"] if item.label not in task.keywords]
+    bank = NoiseBank(noise, other_speech or [tested[0].samples], 6, [0, 0, 1])
+
+    def write(name: str, folder: str, items: list[Item], responses: Responses, sizes: RoomSettings) -> None:
+        test_set = TestSet(directory / folder, name, task.keywords)
+        rng = np.random.default_rng(0)
+        for room, scene in list(_scenes(items, len(responses), sizes, rng)):
+            _add_scene(test_set, scene, responses[room], bank, sizes.snr_db, rng)
+        test_set.save()
+
+    conditions: dict[str, tuple[list[Item], Responses]]
     if task.domains:
         conditions = {name: ([x for x in tested if x.domain in (None, name)], [None]) for name in task.domains}
+    else:
+        conditions = {name: (tested, list(read_rooms(rooms, "test")[:, n])) for n, name in enumerate(DISTANCES)}
     if measured:
         conditions["measured rooms"] = tested, list(measured_responses(measured))
-    for number, (name, (items, own)) in enumerate(conditions.items()):
-        _write_test(
-            name, items, own, task.keywords, bank, settings, directory / f"{number}_{re.sub(r'[^a-z0-9.]+', '_', name)}"
-        )
+    for number, (name, (items, responses)) in enumerate(conditions.items()):
+        write(name, f"{number}_{re.sub(r'[^a-z0-9.]+', '_', name)}", items, responses, settings)
     mixed = [None] if task.domains else [response for room in read_rooms(rooms, "dev") for response in room]
     briefly = RoomSettings(hearings=1, speech_hours=min(1.5, settings.speech_hours), snr_db=settings.snr_db)
-    _write_test("held out", task.parts["dev"], mixed, task.keywords, bank, briefly, directory / HELD_OUT)
+    write("held out", HELD_OUT, task.parts["dev"], mixed, briefly)
 
 
-def _write_test(
-    name: str,
-    items: list[Item],
-    responses: Responses,
-    keywords: list[str],
+def _add_scene(
+    test_set: TestSet,
+    scene: list[Item],
+    room: np.ndarray | None,
     noise: NoiseBank,
-    settings: RoomSettings,
-    folder: Path,
+    snr_db: tuple[float, float],
+    rng: np.random.Generator,
 ) -> None:
-    rng, references, seconds, parts = np.random.default_rng(0), [], 0.0, list[np.ndarray]()
-    (folder / AUDIO_FOLDER).mkdir(parents=True, exist_ok=True)
-    scenes = list(_scenes(items, len(responses), settings, rng))
-    for number, (room, scene) in enumerate(scenes):
-        file, dry, at = f"{number // SCENES_PER_FILE:04d}.wav", [], sum(map(len, parts))
-        for item in scene:
-            dry += [
-                np.zeros(int(rng.uniform(*PAUSE_SECONDS) * SAMPLE_RATE), np.float32),
-                at_level(item.samples, RMS_AT_1_M),
-            ]
-            start, at = (at + len(dry[-2])) / SAMPLE_RATE, at + len(dry[-2]) + len(dry[-1])
-            if item.label in keywords:
-                references.append(
-                    {
-                        "file": file,
-                        "keyword": item.label,
-                        "start": start,
-                        "end": at / SAMPLE_RATE,
-                        "speaker": item.speaker,
-                    }
-                )
-            else:
-                seconds += item.seconds
-        noise_rms = RMS_AT_1_M * float(decibels(-rng.uniform(*settings.snr_db)))
-        parts.append(
-            heard_in(np.pad(np.concatenate(dry), (0, SAMPLE_RATE // 2)), responses[room], noise, noise_rms, rng)
-        )
-        if len(parts) == SCENES_PER_FILE or number == len(scenes) - 1:
-            soundfile.write(folder / AUDIO_FOLDER / file, np.concatenate(parts).clip(-1, 1), SAMPLE_RATE)
-            parts = []
-    write_jsonl(folder / REFERENCE_FILE, references)
-    write_json(folder / INFO_FILE, {"name": name, "hours": seconds / 3600})
-    log.info("%s: %d keywords among %.1f hours of other speech", name, len(references), seconds / 3600)
+    pauses = (rng.uniform(*PAUSE_SECONDS, len(scene) + 1) * SAMPLE_RATE).astype(int)
+    speech, spans = lay_out((at_level(item.samples, SPEECH_RMS) for item in scene), pauses)
+    references = [
+        {"keyword": item.label, "start": start, "end": end, "speaker": item.speaker}
+        for item, (start, end) in zip(scene, spans / SAMPLE_RATE, strict=True)
+        if item.label in test_set.keywords
+    ]
+    other_seconds = sum(item.seconds for item in scene if item.label not in test_set.keywords)
+    test_set.add(heard_in(speech, room, noise, snr_db, rng) * (RMS_AT_1_M / SPEECH_RMS), references, other_seconds)
 
 
 def _scenes(
     items: list[Item], rooms: int, settings: RoomSettings, rng: np.random.Generator
 ) -> Iterator[tuple[int, list[Item]]]:
+    """The number of a room, and about SCENE_SECONDS of items to hear in it."""
     by_room: list[list[Item]] = [[] for _ in range(rooms)]
     left = settings.speech_hours * 3600
     for item in (items[n] for n in rng.permutation(len(items))):
@@ -132,37 +103,25 @@ def _scenes(
         yield from ((room, [own[n] for n in np.flatnonzero(scene_of == scene)]) for scene in np.unique(scene_of))
 
 
-def run_test(spotter: Spotter, folder: Path) -> tuple[list[Trials], dict[str, list[str]]]:
-    """For each keyword, its trials, and the speaker of each time it is said."""
-    spotter.set_thresholds([-np.inf] * len(spotter.names))
-    found = detections_of(spotter, find_audio([folder / AUDIO_FOLDER]), Pool())
-    references, hours = read_jsonl(folder / REFERENCE_FILE), json.loads(read_text(folder / INFO_FILE))["hours"]
-    rows = [{"file": path.name, **vars(d)} for path, detections in found for d in detections]
-    speakers = {name: [x["speaker"] for x in references if x["keyword"] == name] for name in spotter.names}
-    return trials_of(spotter.names, references, rows, hours), speakers
-
-
 def evaluate_wake_word(data: WakeData, _: Any, trained: Path) -> dict[str, Any]:
     spotter = Spotter(model=trained / "model")
+    size = {"parameters": spotter.model.network.parameters}
     results = {}
-    default = spotter.thresholds[0]
-    for folder in sorted(data.tests.glob("[0-9]*")):
-        trials, speakers = run_test(spotter, folder)
-        results[json.loads(read_text(folder / INFO_FILE))["name"]] = {
-            "missed": {t.keyword: (t.hits <= t.threshold(1)).tolist() for t in trials},
-            "speakers": speakers,
-            **at_default_rate(trials, default),
-            "parameters": spotter.model.network.parameters,
+    for test_set in map(TestSet.read, sorted(data.tests.glob("[0-9]*"))):
+        trials = test_set.trials(spotter)
+        said = grouped(test_set.references, lambda reference: reference["keyword"])
+        results[test_set.name] = {
+            "missed": {own.keyword: (own.hits <= own.threshold(1)).tolist() for own in trials},
+            "speakers": {keyword: [reference["speaker"] for reference in own] for keyword, own in said.items()},
+            "metrics": at_default_rate(trials, spotter.thresholds[0]) | size,
         }
     return results
 
 
 def paired_interval(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> np.ndarray:
-    """95% for our percent missed less theirs, on our keywords, by resampling the speakers."""
+    """The 95% interval of our percent missed minus theirs, from a bootstrap over the speakers."""
     speakers = np.concatenate([ours["speakers"][keyword] for keyword in ours["missed"]])
-    gaps = np.concatenate(
-        [np.subtract(missed, theirs["missed"][keyword], dtype=int) for keyword, missed in ours["missed"].items()]
-    )
+    gaps = np.concatenate([np.subtract(x, theirs["missed"][word], dtype=int) for word, x in ours["missed"].items()])
     which = np.unique(speakers, return_inverse=True)[1]
     sums, counts = np.bincount(which, gaps), np.bincount(which)
     drawn = np.random.default_rng(0).integers(len(sums), size=(BOOTSTRAP_DRAWS, len(sums)))
@@ -175,15 +134,13 @@ def write_wake_report(
     rows = []
     for name, tests in measured.items():
         for test, own in tests.items():
-            missed = round(100 * float(np.mean([np.mean(each) for each in own["missed"].values()])), 2)
-            metrics = {"miss@1": missed} | {
-                key: value for key, value in own.items() if key not in ("missed", "speakers")
-            }
+            missed = {word: np.mean(each) for word, each in own["missed"].items()}
+            metrics = {"miss@1": percent(np.mean(list(missed.values())))} | own["metrics"]
             if (baseline := baselines[name] or "") in measured:
                 low, high = paired_interval(own, measured[baseline][test])
-                metrics["against the baseline"] = (
-                    f"{'gain' if high < 0 else 'loss' if low > 0 else 'none'} ({low:+.1f} to {high:+.1f})"
-                )
-            each = {f"{word} miss@1": round(100 * float(np.mean(x)), 2) for word, x in own["missed"].items()}
-            rows.append(result_row(name, test, metrics | (each if len(each) > 1 else {}), command))
+                verdict = "gain" if high < 0 else "loss" if low > 0 else "none"
+                metrics["against the baseline"] = f"{verdict} ({low:+.1f} to {high:+.1f})"
+            if len(missed) > 1:
+                metrics |= {f"{word} miss@1": percent(share) for word, share in missed.items()}
+            rows.append(result_row(name, test, metrics, command))
     write_results(rows, directory)

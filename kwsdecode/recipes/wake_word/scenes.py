@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from kwsdecode.audio import SAMPLE_RATE
-from kwsdecode.audio.levels import decibels
 from kwsdecode.lang.units import SILENCE, Spelling
 from kwsdecode.recipes.vocabulary import Vocabulary
 from kwsdecode.recipes.wake_word.data import Item
@@ -14,7 +13,6 @@ from kwsdecode.runtime import SUBSAMPLING
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.rooms import heard_in
 from kwsdecode.simulate.scenes import AugmentSettings, Scene, SceneMaker
-from kwsdecode.simulate.surroundings import SPEECH_RMS
 
 SHARES = {"keyword": 0.28, "part of a keyword": 0.03, "near miss": 0.22, "word": 0.22, "speech": 0.25}
 SPEECH_SECONDS, PART_SHARES = (0.5, 1.8), (0.35, 0.6)
@@ -52,16 +50,13 @@ class WakeScenes(SceneMaker):
         noise: NoiseBank,
         settings: AugmentSettings,
     ) -> None:
-        self._vocabulary, self._rooms, self._noise, self._settings = (
-            vocabulary,
-            None if domains else rooms,
-            noise,
-            settings,
-        )
+        self._vocabulary = vocabulary
+        self._rooms = None if domains else rooms
+        self._noise = noise
+        self._settings = settings
         self._near = set(map(id, near_misses))
-        self._pools = [self._by_kind([x for x in items if x.domain in (None, name)]) for name in domains] or [
-            self._by_kind(items)
-        ]
+        by_domain = [[item for item in items if item.domain in (None, name)] for name in domains]
+        self._pools = list(map(self._by_kind, by_domain or [items]))
 
     def _by_kind(self, items: list[Item]) -> dict[str, list[Item]]:
         keywords = [item for item in items if item.label in self._vocabulary.keywords]
@@ -84,7 +79,8 @@ class WakeScenes(SceneMaker):
         kind = list(SHARES)[np.searchsorted(np.cumsum(list(SHARES.values()))[:-1], rng.random())]
         pool = self._pools[self._domain % len(self._pools)][kind]
         item = pool[rng.integers(len(pool))]
-        first, length = 0, (whole := len(item.spoken))
+        whole = len(item.spoken)
+        first, length = 0, whole
         if kind == "part of a keyword":
             length = min(whole, max(int(whole * rng.uniform(*PART_SHARES)), SAMPLE_RATE // 10))
             first = 0 if rng.random() < 0.5 else whole - length
@@ -97,9 +93,7 @@ class WakeScenes(SceneMaker):
 
     def _surround(self, speech: np.ndarray, settings: AugmentSettings, rng: np.random.Generator) -> np.ndarray:
         response = None if self._rooms is None else self._rooms[rng.integers(len(self._rooms)), self._domain]
-        return heard_in(
-            speech, response, self._noise, SPEECH_RMS * float(decibels(-rng.uniform(*settings.snr_db))), rng
-        )
+        return heard_in(speech, response, self._noise, settings.snr_db, rng)
 
 
 def frame_parts(scene: Scene) -> np.ndarray:

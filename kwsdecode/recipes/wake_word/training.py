@@ -13,21 +13,21 @@ from kwsdecode.enrolment.averaging import average
 from kwsdecode.enrolment.templates import frames_of
 from kwsdecode.errors import require
 from kwsdecode.recipes.vocabulary import Vocabulary
-from kwsdecode.recipes.wake_word import evaluation as wake_tests
 from kwsdecode.recipes.wake_word.data import Item, read_task
+from kwsdecode.recipes.wake_word.evaluation import HELD_OUT
 from kwsdecode.recipes.wake_word.scenes import WakeScenes
 from kwsdecode.recipes.wake_word.settings import WakeData, WakeSettings
 from kwsdecode.recipes.wake_word.tasks import DomainTask, WakeWordTask
 from kwsdecode.recipes.weights import start_from
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.stream import FRAME_SAMPLES
+from kwsdecode.scoring.test_set import TestSet
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.rooms import DISTANCES, read_rooms
 from kwsdecode.train.task import STATE_FILE
 from kwsdecode.train.trainer import Trainer
 from kwsdecode.tuning.background import calibrated
 
-MODEL_FOLDER = "model"
 NEAR_SHARE, MOST_COMPARED, PAUSE_SAMPLES = 0.08, 10_000, 4 * FRAME_SAMPLES
 CLASSIFIER_SHARE = 0.3  # of the steps, that EMB's domain classifier gets beforehand
 DECODING = {
@@ -59,48 +59,31 @@ def _near_misses(items: list[Item], keywords: list[str]) -> list[Item]:
 def train_wake_word(data: WakeData, settings: WakeSettings, directory: Path) -> None:
     torch.manual_seed(settings.seed)
     task = read_task(data.task)
-    require(
-        max(settings.domains) < len(task.domains or DISTANCES), f"'{settings.name}' needs more domains than there are"
-    )
+    domains = task.domains or DISTANCES
+    require(max(settings.domains) < len(domains), f"'{settings.name}' needs more domains than there are")
     vocabulary = Vocabulary(task.keywords, settings.units, settings.units if settings.system == "lfmmi" else 1)
     items = task.parts["train"]
-    noise = NoiseBank(
-        data.noise,
-        [x.spoken for x in items if x.label not in task.keywords],
-        settings.augment.noise_clips,
-        [settings.seed],
-    )
-    scenes = WakeScenes(
-        items,
-        _near_misses(items, task.keywords),
-        vocabulary,
-        task.domains,
-        read_rooms(data.rooms, "train"),
-        noise,
-        settings.augment,
-    )
+    other_speech = [item.spoken for item in items if item.label not in task.keywords]
+    noise = NoiseBank(data.noise, other_speech, settings.augment.noise_clips, [settings.seed])
+    near_misses = _near_misses(items, task.keywords)
+    rooms = read_rooms(data.rooms, "train")
+    scenes = WakeScenes(items, near_misses, vocabulary, task.domains, rooms, noise, settings.augment)
     training = WakeWordTask(scenes, vocabulary, sorted({item.label for item in items if item.label}), settings)
     # The output layer is left out, as it may be for other keywords.
     start_from(training.network, settings.init, directory / STATE_FILE, skip=("0.output.",))
     if settings.domain_method.startswith("emb"):
-        (folder := directory / "domains").mkdir(exist_ok=True)
-        Trainer(
-            classifier := DomainTask(scenes, settings),
-            replace(settings, steps=1 + int(CLASSIFIER_SHARE * settings.steps)),
-        ).run(folder)
+        classifier = DomainTask(scenes, settings)
+        (directory / "domains").mkdir(exist_ok=True)
+        briefly = replace(settings, steps=1 + int(CLASSIFIER_SHARE * settings.steps))
+        Trainer(classifier, briefly).run(directory / "domains")
         training.spotter.get_submodule("classifier").load_state_dict(classifier.network.state_dict())
     Trainer(training, settings).run(directory)
 
-    bundle, system = directory / MODEL_FOLDER, settings.system
-    model = vocabulary.model(
-        training.topology.kind,
-        training.spotter.exported(),
-        DECODING[system],
-        RAW_SCORE_PER_DECADE[system],
-        directory / "lang",
-    )
-    spotter = Spotter(model=model)
-    trials = wake_tests.run_test(spotter, data.tests / wake_tests.HELD_OUT)[0]
-    alarms = {t.keyword: [spotter.raw_score(t.keyword, score) for score in t.false_alarms] for t in trials}
-    bundle.mkdir(exist_ok=True)
-    calibrated(spotter, alarms, trials[0].hours, are_all=True).save(bundle)
+    network = training.spotter.exported()
+    decoding = DECODING[settings.system]
+    per_decade = RAW_SCORE_PER_DECADE[settings.system]
+    spotter = Spotter(model=vocabulary.model(training.topology.kind, network, decoding, per_decade, directory / "lang"))
+    held_out = TestSet.read(data.tests / HELD_OUT)
+    alarms = {t.keyword: [spotter.raw_score(t.keyword, x) for x in t.false_alarms] for t in held_out.trials(spotter)}
+    (directory / "model").mkdir(exist_ok=True)
+    calibrated(spotter, alarms, held_out.hours, are_all=True).save(directory / "model")

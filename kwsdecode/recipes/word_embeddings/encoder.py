@@ -6,13 +6,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kwsdecode.audio import INT16_SCALE
-from kwsdecode.audio.fbank import fbank
+from kwsdecode.recipes.query_by_example.features import whole_frame_fbank
 from kwsdecode.recipes.word_embeddings.corpus import CLIP_FRAMES
 from kwsdecode.recipes.word_embeddings.settings import EmbeddingSettings
-from kwsdecode.runtime import STACKED_BINS, SUBSAMPLING
+from kwsdecode.runtime import STACKED_BINS
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.projection import principal_components
-from kwsdecode.runtime.stream import FRAME_SAMPLES, OVERLAP_SAMPLES
+from kwsdecode.runtime.stream import FRAME_SAMPLES
 from kwsdecode.train.acoustic import normalised
 from kwsdecode.train.tdnn import Block, SplicedLinear
 
@@ -22,8 +22,7 @@ LOWER_LAYERS = 2
 
 
 def filterbank_frames(samples: np.ndarray) -> np.ndarray:
-    features = fbank(np.pad(samples * INT16_SCALE, (0, OVERLAP_SAMPLES)))
-    return normalised(torch.from_numpy(features[: len(samples) // FRAME_SAMPLES * SUBSAMPLING])).numpy()
+    return normalised(torch.from_numpy(whole_frame_fbank(samples * INT16_SCALE))).numpy()
 
 
 def input_frames(settings: EmbeddingSettings, model: Model, samples: np.ndarray) -> np.ndarray:
@@ -43,10 +42,8 @@ class FrameHead(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(inputs))
         self.register_buffer("components", torch.eye(inputs))
-        self.input, self.output = (
-            nn.Parameter(torch.randn(inputs, width) / inputs**0.5),
-            nn.Parameter(torch.zeros(width, dimensions)),
-        )
+        self.input = nn.Parameter(torch.randn(inputs, width) / inputs**0.5)
+        self.output = nn.Parameter(torch.zeros(width, dimensions))
         self.direct, self.input_bias = nn.Parameter(torch.eye(inputs, dimensions)), nn.Parameter(torch.zeros(width))
 
     def start_from(self, frames: np.ndarray) -> None:
@@ -54,9 +51,8 @@ class FrameHead(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         components = (frames.float() - self.mean) @ self.components
-        return functional.normalize(
-            components @ self.direct + (components @ self.input + self.input_bias).relu() @ self.output
-        )
+        correction = (components @ self.input + self.input_bias).relu() @ self.output
+        return functional.normalize(components @ self.direct + correction)
 
 
 class WordEncoder(nn.Module):
@@ -65,10 +61,8 @@ class WordEncoder(nn.Module):
         inputs = STACKED_BINS if settings.input == "filterbank" else model.network.outputs
         is_head_alone = settings.is_framewise and settings.input == "model"
         widths = [inputs] + [settings.width] * (0 if is_head_alone else len(LAYER_OFFSETS))
-        layers = zip(widths, widths[1:], LAYER_OFFSETS, strict=False)
-        self.blocks = nn.Sequential(
-            *(Block(SplicedLinear(a, b, offsets, True), skip=a == b) for a, b, offsets in layers)
-        )
+        shapes = zip(widths, widths[1:], LAYER_OFFSETS, strict=False)
+        self.blocks = nn.Sequential(*(Block(SplicedLinear(a, b, taps, True), skip=a == b) for a, b, taps in shapes))
         if settings.is_framewise:
             self.head = FrameHead(widths[-1], settings.width, settings.dimensions)
         else:

@@ -19,13 +19,9 @@ def write_embedding_report(held_out: Sequence[str], measured: Mapping[str, Any],
     rows = [
         result_row(name, test, own["sets"][test], command) for test in first["sets"] for name, own in measured.items()
     ]
-    rows += [
-        result_row(
-            name, f"language {language}" + ", held out" * (language in held_out), own["languages"][language], command
-        )
-        for language in sorted(first["languages"], key=lambda language: (language not in held_out, language))
-        for name, own in measured.items()
-    ]
+    for language in sorted(first["languages"], key=lambda language: (language not in held_out, language)):
+        test = f"language {language}, held out" if language in held_out else f"language {language}"
+        rows += [result_row(name, test, own["languages"][language], command) for name, own in measured.items()]
     write_results(rows, directory)
     _plot_rocs(measured, list(first["roc"]), directory / "roc.png")
     _plot_maps(measured, directory / "tsne.png")
@@ -46,14 +42,10 @@ def _plot_maps(measured: Mapping[str, Any], path: Path) -> None:
     rows = -(-len(measured) // MAP_COLUMNS)
     figure = Figure(figsize=(2.8 * MAP_COLUMNS, 2.6 * rows + 0.5), layout="constrained")
     for n, (name, own) in enumerate(measured.items(), 1):
-        axes, words, points = (
-            figure.add_subplot(rows, MAP_COLUMNS, n),
-            np.array(own["map"]["words"]),
-            np.array(own["map"]["points"]),
-        )
+        axes = figure.add_subplot(rows, MAP_COLUMNS, n, xticks=[], yticks=[])
+        words, points = (np.array(own["map"][name]) for name in ("words", "points"))
         for word in np.unique(words):
             axes.scatter(points[words == word, 0], points[words == word, 1], s=6, label=word)
-        axes.set(xticks=[], yticks=[])
         axes.set_title(name, fontsize=8)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=10, markerscale=2)
     save_figure(figure, path)
