@@ -65,6 +65,7 @@ GROUPS = {
         *_by_name("recipes.query_by_example.cli", "compare-qbe"),
         *_by_name("recipes.target_speaker.cli", "compare-voice-models compare-front-ends compare-diarisers"),
         *_by_name("recipes.target_speaker.cli", "join-results"),
+        *_by_name("recipes.benchmark.cli", "prepare-benchmark run-benchmark"),
     ],
 }
 # By a command's first word.

@@ -93,12 +93,17 @@ def telephone(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         narrow = signal.lfilter(*signal.butter(2, rng.uniform(150, 400), "highpass", fs=TELEPHONE_RATE), narrow)
     full_scale = (np.abs(narrow).max(initial=0) + 1e-9) * decibels(rng.uniform(-3, 18))  # the loudest lines clip
     codec = str(rng.choice(list(CODEC_SHARES), p=list(CODEC_SHARES.values())))
-    line = io.BytesIO()
-    soundfile.write(line, (narrow / full_scale).clip(-1, 1), TELEPHONE_RATE, codec, format="WAV")
-    line.seek(0)
-    decoded = soundfile.read(line, dtype="float32")[0] * np.float32(full_scale)
+    decoded = through_codec(narrow / full_scale, codec) * np.float32(full_scale)
     heard = soxr.resample(decoded, TELEPHONE_RATE, SAMPLE_RATE, "MQ")[: len(samples)]
     return np.pad(heard, (0, len(samples) - len(heard)))
+
+
+def through_codec(narrow: np.ndarray, codec: str) -> np.ndarray:
+    """Samples at TELEPHONE_RATE, clipped at 1, encoded as this subtype of WAV and decoded again."""
+    line = io.BytesIO()
+    soundfile.write(line, narrow.clip(-1, 1), TELEPHONE_RATE, codec, format="WAV")
+    line.seek(0)
+    return soundfile.read(line, dtype="float32")[0]
 
 
 def channel_response(bins: int, spread_db: float, rng: np.random.Generator) -> np.ndarray:

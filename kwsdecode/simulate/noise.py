@@ -31,7 +31,7 @@ class NoiseBank:
         self._speech = speech
         self.rooms, self.loudspeakers = read_impulses(impulses)
         rng = np.random.default_rng(seed)
-        recordings = (_without_silence(read_audio(path)) for path in find_audio(folders))
+        recordings = (without_silence(read_audio(path)) for path in find_audio(folders))
         kinds = {
             "recorded": [clip for clip in recordings if len(clip) > SAMPLE_RATE // 2],
             "babble": [_babble(speech, rng) for _ in range(clips_per_kind)],
@@ -76,7 +76,7 @@ class NoiseBank:
         return np.resize(np.roll(played, rng.integers(len(played))), length)
 
 
-def _without_silence(samples: np.ndarray) -> np.ndarray:
+def without_silence(samples: np.ndarray) -> np.ndarray:
     """Sound-event corpora pad their clips with zeros."""
     frames = samples[: len(samples) // 512 * 512].reshape(-1, 512)
     return frames[frames.std(axis=1) > 1e-5].ravel()

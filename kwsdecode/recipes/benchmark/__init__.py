@@ -1,0 +1,1 @@
+"""The wake-word and search benchmarks, built from their publishers' downloads."""
