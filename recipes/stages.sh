@@ -37,6 +37,9 @@ receipt_of() { echo "$recipe $(cksum <"$exp/$1")"; }
 
 require_replaceable() { # NAME of a file in $exp
   [[ -s $exp/$1 && ${KWSDECODE_FORCE-} != 1 ]] || return 0
+  for original in "$exp"/{score,report}/"$1"; do # a mere copy of a stage's file needs no receipt
+    if [[ ! -e $exp/.$1.receipt ]] && cmp -s "$original" "$exp/$1"; then return 0; fi
+  done
   [[ -f $exp/.$1.receipt && $(<"$exp/.$1.receipt") == "$(receipt_of "$1")" ]] ||
     fail "$exp/$1 exists, and this recipe has no record of making it; choose another --exp, or add --force"
 }

@@ -1,5 +1,6 @@
 """No command replaces an input, and none replaces what it did not make for the same purpose without --force."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,7 +9,8 @@ import pytest
 import soundfile
 from conftest import ROOT
 
-from kwsdecode import Voice
+from kwsdecode import InputError, Voice, outputs
+from kwsdecode.stage import run_stage
 
 
 @pytest.fixture(autouse=True)
@@ -123,6 +125,17 @@ def test_force_writes_into_the_working_directory_and_keeps_what_was_there(run, m
     assert Path("../work.stale/words.txt").read_text() == "go\n"
 
 
+def test_receipts_of_version_1_are_read():
+    folder = shutil.copytree(ROOT / "tests/formats/receipts1", Path("moved"))
+    (folder / "folder/notes.txt").write_text("mine")
+    with outputs.running("other", [], force=False), pytest.raises(InputError, match="made by `maker`"):
+        run_stage(folder / "folder", {"setting": 1}, [], print)
+    with outputs.running("maker", [], force=False):
+        outputs.check_output_file(folder / "file.txt", [folder / "talk.wav", "name"])
+        run_stage(folder / "folder", {"setting": 2}, [], print)
+    assert {path.name for path in folder.glob("folder/*.txt")} == {"notes.txt"}
+
+
 def test_a_recipe_replaces_only_its_own_files_in_exp():
     def recipe(name, *options):
         Path(name).mkdir(exist_ok=True)
@@ -136,3 +149,8 @@ def test_a_recipe_replaces_only_its_own_files_in_exp():
     assert recipe("one") == 2 and Path("exp/results.json").read_text() == "mine"
     assert [recipe("one", "--force"), recipe("one"), recipe("two")] == [0, 0, 2]
     assert Path("exp/results.json").read_text() == "one\n"
+    Path("exp/.results.json.receipt").unlink()
+    assert recipe("one") == 2
+    Path("exp/score").mkdir()
+    shutil.copy("exp/results.json", "exp/score")
+    assert recipe("one") == 0
