@@ -97,7 +97,8 @@ def _is_occupied(path: Path, inputs: Iterable[Path]) -> bool:
         return False
     require(path.is_file(), f"{path} is a device or a pipe; give the name of a file")
     status = path.stat()
-    for source in [*current.inputs, *inputs, 0]:  # descriptor 0 is standard input, which may be this very file
+    sources: list[Path | int] = [*current.inputs, *inputs, 0]  # descriptor 0, standard input, may be this very file
+    for source in sources:
         try:
             is_input = os.path.samestat(status, os.stat(source))  # noqa: PTH116
         except OSError:

@@ -54,10 +54,11 @@ def run_stage(output: Path, settings: dict[str, Any], inputs: Iterable[Path], bu
     if _read_stamp(partial) != stamp or _other_maker(partial):
         _start_afresh(partial, inputs)
         write_json(partial / STAMP, stamp)
+    unaccounted = _unaccounted_files(partial)
     try:
         build(partial)
     finally:
-        _write_receipt(partial)
+        _write_receipt(partial, unaccounted)
     _move_into_place(partial, output, inputs)
 
 
@@ -126,8 +127,13 @@ def _entries_made(folder: Path) -> list[Path]:
 
 
 def _is_as_made(folder: Path) -> bool:
-    receipt = _read_receipt(folder)
-    return bool(receipt) and not folder.is_symlink() and _files_in(folder).items() <= receipt["files"].items()
+    return bool(_read_receipt(folder)) and not folder.is_symlink() and not _unaccounted_files(folder)
+
+
+def _unaccounted_files(folder: Path) -> set[str]:
+    """The files that the user may have added or edited, as the receipt does not list them as they now are."""
+    made = _read_receipt(folder).get("files", {})
+    return {name for name, status in _files_in(folder).items() if name != STAMP and made.get(name) != status}
 
 
 def _other_maker(folder: Path) -> str | None:
@@ -142,8 +148,10 @@ def _files_in(folder: Path) -> dict[str, list[int]]:
     return {str(path.relative_to(folder)): list(size_and_time(path)) for path in paths if path.name != RECEIPT}
 
 
-def _write_receipt(folder: Path) -> None:
-    receipt = {"format_version": 1, "command": outputs.current.name, "files": _files_in(folder)}
+def _write_receipt(folder: Path, unaccounted: set[str]) -> None:
+    """An unaccounted file is either a killed run's or the user's, so it will be set aside but never deleted."""
+    files = {name: None if name in unaccounted else status for name, status in _files_in(folder).items()}
+    receipt = {"format_version": 1, "command": outputs.current.name, "files": files}
     write_text(folder / RECEIPT, json.dumps(receipt) + "\n")
 
 

@@ -81,6 +81,15 @@ def test_what_a_user_edited_or_added_is_never_deleted(stage, tmp_path, changed):
     assert len(list(tmp_path.glob("out*"))) == 3
 
 
+def test_a_file_put_into_unfinished_work_is_never_deleted(stage, tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        stage(1, "a", dies=True)
+    (tmp_path / "out.partial/notes").write_text("mine")
+    for setting in range(1, 5):
+        stage(setting, "b")
+    assert [path.read_text() for path in tmp_path.glob("out*/notes")] == ["mine"]
+
+
 def test_a_folder_without_a_receipt_is_reused_and_never_deleted(stage, tmp_path):
     stage(1, "a")
     (tmp_path / "out" / RECEIPT).unlink()
