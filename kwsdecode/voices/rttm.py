@@ -40,7 +40,8 @@ def rttm_lines(
 ) -> Iterator[str]:
     def line(kind: str, start: float, end: float, text: str, subtype: str, speaker: str | None) -> str:
         times = f"{start:.3f} {end - start:.3f}"
-        return f"{kind} {as_field(recording)} 1 {times} {text} {subtype} {as_field(speaker or '<NA>')} <NA> <NA>"
+        # Nine fields, as NIST's keyword scorer refuses the tenth.
+        return f"{kind} {as_field(recording)} 1 {times} {text} {subtype} {as_field(speaker or '<NA>')} <NA>"
 
     yield from (line("SPEAKER", turn.start, turn.end, "<NA>", "<NA>", turn.speaker) for turn in turns)
     for word, speaker in zip(words, speakers, strict=True):
