@@ -77,7 +77,7 @@ def test_own_pronunciations_replace_the_models(model):
 def test_lexicon_files_in_cmudict_and_kaldi_forms(tmp_path):
     path = tmp_path / "lexicon.txt"
     path.write_bytes("\ufeff;;; note\r\nREAD  R IY1 D\r\n\r\nREAD(2)\tR EH1 D # past\r\nred 0.5 R EH D\r\n".encode())
-    assert read_entries(path) == [("READ", ("R", "IY", "D")), ("READ", ("R", "EH", "D")), ("red", ("R", "EH", "D"))]
+    assert read_entries(path) == [("READ", ("R", "IY1", "D")), ("READ", ("R", "EH1", "D")), ("red", ("R", "EH", "D"))]
     path.write_text("fine F AY N\nlonely\n")
     with pytest.raises(InputError, match="line 2"):
         read_entries(path)

@@ -9,13 +9,14 @@ import sentencepiece
 
 from kwsdecode.errors import InputError, require
 from kwsdecode.lang.g2p_training import train_g2p
-from kwsdecode.lang.lexicon import Entry, Lexicon, headword
-from kwsdecode.lang.text import split_words
+from kwsdecode.lang.lexicon import Entry, Lexicon, headword, without_stress_marks
+from kwsdecode.lang.text import split_words, without_tags
 from kwsdecode.lang.units import BPE_FILE, G2P_FILE, LEXICON_FILE, NAMES_FILE, SILENCE_NAME
 
 
 def build_phone_units(entries: list[Entry], directory: Path) -> None:
-    spoken = [(word, phones) for word, phones in entries if word[0] not in "<[!"]  # not Kaldi's <unk> or !SIL
+    # Kaldi's lexicons also list tags, such as <unk> and !SIL.
+    spoken = without_stress_marks([entry for entry in entries if entry[0][0] not in "<[{!" and without_tags(entry[0])])
     # "'em" and "a." lose their punctuation like any typed text; they must not add to the plain words "em" and "a".
     plain = {word.casefold() for word, _ in spoken}
     filed = ((headword(word), word.casefold(), phones) for word, phones in spoken)

@@ -4,10 +4,29 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kwsdecode.errors import InputError
+from kwsdecode.errors import InputError, require
 from kwsdecode.storage import read_text
 
 OPTION = re.compile(r"reject|(rate|threshold)\s*[=:]\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)")
+COMMENT = re.compile(r"(^|\s)#+(\s.*|$)")
+QUOTED = re.compile(r'["“]((?:[^"“”]|"")*)["”](\s*[|#].*)?')
+EMPTY_COLUMNS = re.compile(r'^(?:\s|""(?=[,;\t])|[,;](?=\S))+|(?:[\s,;]|(?<=[,;\t])"")+$')
+BULLET = re.compile(r"^[-*•]\s+")
+SPREADSHEET_SUFFIXES = (".csv", ".tsv")
+COLUMN_TITLE = re.compile(r"(key ?words?|(search )?terms?|phrases?|words?)", re.IGNORECASE)
+# Commas that cannot be dividing columns: after a greeting, and inside a number.
+SPOKEN_COMMA = re.compile(r"^(hey|hi|hello|ok|okay), |(?<=\d),(?=\d{3}\b)", re.IGNORECASE)
+
+ONE_A_LINE = "write one keyword a line, such as 'lights off | rate=0.5'"
+# Taken as words, each of these would make a keyword that nobody ever says.
+MISTAKES = (
+    (r"^\d+[.)]\s", "a numbered list, and the number would have to be said; remove it"),
+    (r"^KW\S*\d\s", "an id and a keyword; remove the id, or give NIST's XML with --kwlist"),
+    (r"\s#|^#\S+\s|//|^;|\s\(.*\)$|\s[-–—]+\s|:(\s|$)", "a title or a note; begin a comment with '# '"),
+    (r"[,;\t，、；=]|\s/\s|\S\s{3,}\S", f"several keywords or columns; {ONE_A_LINE}"),
+    (r"/.*/$|\D:[\d.]|\s(0?\.\d+|[\d.]+e-\d+)$", f"a keyword and a threshold; {ONE_A_LINE}"),
+)
+MAX_LINE_CHARACTERS = 1000
 
 
 @dataclass
@@ -17,22 +36,22 @@ class KeywordList:
 
     def read(self, path: Path) -> None:
         """Add a file's keywords. Blank lines, and comments that start with `#` and a space, are passed over."""
-        lines = [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1)]
-        lines = [(number, line) for number, line in lines if line and not re.match(r"#+(\s|$)", line)]
-        if not lines:
-            raise InputError(f"{path}: no keywords in this file")
-        for number, line in lines:
+        count = 0
+        may_be_title = path.suffix.lower() in SPREADSHEET_SUFFIXES
+        for number, line in enumerate(read_text(path).splitlines(), 1):
             try:
-                self._add_line(line)
+                text, option = _split_line(line)
+                if not (text or option):
+                    continue
+                if not (may_be_title and COLUMN_TITLE.fullmatch(text)):
+                    self._add(text, option)
+                    count += 1
+                may_be_title = False
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {error}") from error
+        require(count > 0, f"{path}: no keywords in this file")
 
-    def _add_line(self, line: str) -> None:
-        text, _, option = (part.strip() for part in line.partition("|"))
-        if "\t" in text or re.search(r"\w\s*[,;]\s*[-+]?[\d.]+$|/.*/$", text) and not re.search(r"\d,\d{3}$", text):
-            raise InputError(f"{text!r} looks like several columns; write one keyword a line, as 'keyword | rate=0.5'")
-        if re.match(r"\d+[.)]\s", text):
-            raise InputError(f"{text!r} looks like a numbered list, and the number would have to be said; remove it")
+    def _add(self, text: str, option: str) -> None:
         found = OPTION.fullmatch(option.lower())
         if option and not found:
             raise InputError(f"after '|' write rate=0.5, threshold=0.3 or reject, not {option!r}")
@@ -44,3 +63,21 @@ class KeywordList:
             rate = float(found[2]) if found[1] == "rate" else 10 ** -min(max(float(found[2]), -300), 300)
         if self.rates.setdefault(text, rate) != rate:
             raise InputError(f"{text!r} is listed twice, with different rates")
+
+
+def _split_line(line: str) -> tuple[str, str]:
+    """The keyword and its option. Between double quotes, which spreadsheets add, any punctuation is the keyword's."""
+    if COMMENT.match(line.lstrip()):
+        return "", ""
+    require(len(line) <= MAX_LINE_CHARACTERS, f"it has over {MAX_LINE_CHARACTERS} characters; {ONE_A_LINE}")
+    line = BULLET.sub("", EMPTY_COLUMNS.sub("", line))
+    if quoted := QUOTED.fullmatch(line):
+        inside = quoted[1].replace('""', '"')
+        line = "" if COMMENT.match(inside) else inside + COMMENT.sub("", quoted[2] or "")
+    else:
+        line = EMPTY_COLUMNS.sub("", COMMENT.sub("", line))
+    text, _, option = (part.strip() for part in line.partition("|"))
+    for pattern, mistake in () if quoted else MISTAKES:
+        if re.search(pattern, SPOKEN_COMMA.sub("", text)):
+            raise InputError(f"{text!r} looks like {mistake}. If it is one keyword, put it in double quotes")
+    return text, option

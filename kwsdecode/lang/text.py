@@ -16,6 +16,9 @@ IRREGULAR_ORDINALS = {
 SPOKEN_SYMBOLS = str.maketrans({"&": " and ", "+": " plus ", "%": " percent ", "@": " at "})
 APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'"))
 NUMBER = re.compile(r"([0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.([0-9]+)|(st|nd|rd|th)\b)?")
+# What transcribers write for noises and for speech that they could not make out.
+TAG = re.compile(r"\[[^][]*\]|<[^<>]*>|\{[^{}]*\}|\(\(\s*\)\)|\+\+\w+\+\+|(?<!\S)(![A-Z]+|!sil|%[A-Z]+)(?!\S)")
+LAUGHED_WORD = re.compile(r"\[laughter-([^][]+)\]", re.IGNORECASE)  # Switchboard's mark for a word said while laughing
 # Letters that Unicode does not decompose into a plain letter and an accent.
 PLAIN_LETTERS = str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ð": "th", "þ": "th", "ı": "i"})
 
@@ -28,6 +31,13 @@ def split_words(text: str, english: bool = True) -> list[str]:
     kinds = ((c, unicodedata.category(c)) for c in text)
     kept = "".join(c if kind[0] in "LMN" or kind == "Sc" or c == "'" else " " for c, kind in kinds if kind != "Cf")
     return [word for word in (token.strip("'") for token in kept.split()) if word]
+
+
+def without_tags(transcript: str) -> str:
+    """A transcript without marks such as [noise], <unk>, {breath} and !SIL, which are not spoken words."""
+    spoken = TAG.sub(" ", LAUGHED_WORD.sub(r"\1", transcript))
+    spoken = re.sub(r"(?<!\S)%(?=[^\W\d])", "", spoken)  # %uh is a filled pause, and nobody said "percent"
+    return transcript if spoken == transcript else " ".join(spoken.split())
 
 
 def strip_accents(word: str) -> str:

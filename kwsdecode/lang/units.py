@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kwsdecode.errors import InputError
 from kwsdecode.lang.g2p import G2p
-from kwsdecode.lang.lexicon import Entry, Lexicon, headword
+from kwsdecode.lang.lexicon import Entry, Lexicon, headword, without_stress
 from kwsdecode.lang.text import split_words, strip_accents
 from kwsdecode.storage import read_text
 
@@ -65,13 +65,20 @@ class Units(ABC):
 
     def _to_ids(self, word: str, names: Iterable[str]) -> Spelling:
         try:
-            ids = tuple(self._ids[name if name in self._ids else name.upper()] for name in names)
+            ids = tuple(map(self._to_id, names))
         except KeyError as error:
             known = " ".join(self.names[1:])
             raise InputError(f"the pronunciation of '{word}' has {error}, which is not one of: {known}") from error
         if not ids or SILENCE in ids:
             raise InputError(f"the pronunciation of '{word}' is empty or holds silence")
         return ids
+
+    def _to_id(self, name: str) -> int:
+        """Case and a stress digit count only if the model's units have them."""
+        for form in (name, name.upper(), without_stress(name).upper()):
+            if form in self._ids:
+                return self._ids[form]
+        raise KeyError(name)
 
     @abstractmethod
     def _split(self, text: str) -> list[str]: ...
