@@ -3,7 +3,7 @@
 import numpy as np
 import soxr
 
-from kwsdecode.audio import SAMPLE_RATE, as_floats
+from kwsdecode.audio import INT16_SCALE, SAMPLE_RATE, as_floats
 
 POLARITY_SECONDS = 1.0  # of recent audio, from which each channel's polarity is judged
 POLARITY_RATE = 1000  # samples a second that suffice for that
@@ -20,7 +20,7 @@ class Converter:
 
     def convert(self, block: np.ndarray) -> np.ndarray:
         if self._mixer:
-            block = self._mixer.mix(as_floats(block))
+            block = self._mixer.mix(block)
         return self._resampler.resample_chunk(np.ascontiguousarray(as_floats(block))) if self._resampler else block
 
     def finish(self) -> np.ndarray:
@@ -38,20 +38,24 @@ class Mixer:
         self._covariance = np.zeros((channels, channels))
 
     def mix(self, block: np.ndarray) -> np.ndarray:
+        """Takes int16 or floats [samples, channels], and gives floats [samples, 1]."""
         mixed = np.empty((len(block), 1), np.float32)
+        scale = np.float32(1 if block.dtype.kind == "f" else 1 / INT16_SCALE)
         for first in range(0, len(block), self._piece_samples):
-            piece = slice(first, first + self._piece_samples)
-            self._follow_polarity(block[piece])
-            np.matmul(block[piece], self._weights, out=mixed[piece])
+            piece = block[first : first + self._piece_samples].astype(np.float32, copy=False)
+            self._follow_polarity(piece)
+            np.matmul(piece, scale * self._weights, out=mixed[first : first + len(piece)])
         return mixed
 
     def _follow_polarity(self, piece: np.ndarray) -> None:
         thinned = piece[:: self._stride].T.astype(np.float64, order="C")
-        if not np.isfinite(thinned).all():
+        with np.errstate(invalid="ignore"):
+            changes = thinned[:, 1:] - thinned[:, :-1]  # a constant offset says nothing about polarity
+            self._covariance *= 1 - len(piece) / self._piece_samples
+            self._covariance += changes @ changes.T
+        if self._covariance.min() >= 0 and self._weights.min() > 0:  # as is usual
             return
-        changes = thinned[:, 1:] - thinned[:, :-1]  # a constant offset says nothing about polarity
-        self._covariance *= max(0.0, 1 - len(piece) / self._piece_samples)
-        self._covariance += changes @ changes.T
+        np.nan_to_num(self._covariance, copy=False, posinf=0, neginf=0)
         energies = self._covariance.diagonal()
         loudest = energies.argmax()
         as_mixed = self._covariance[loudest] * np.sign(self._weights[:, 0] * self._weights[loudest])
