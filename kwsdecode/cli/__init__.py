@@ -36,6 +36,7 @@ EXTRA_FOR_MODULE = {
     "onnx": "onnx",
     "distributed": "dask",
     "anyascii": "train",
+    "praatio": "train",
     **dict.fromkeys(("sklearn", "snowballstemmer", "rapidfuzz", "pyroomacoustics", "pyannote"), "research"),
     "sounddevice": "live",
     "wyoming": "live",

@@ -25,6 +25,7 @@ def add_commands(commands: Any) -> None:
     )
     add("--flat-start", action="store_true", help="for any language: first learn a small model from this speech")
     add("--format", choices=("ctm", "textgrid"), nargs="*", default=["ctm", "textgrid"], help="(default: both)")
+    options.add_allow_commands(parser)
     options.add_model(parser)
     options.add_settings(parser)
     options.add_pool(parser)
@@ -79,8 +80,9 @@ def _stored(args: Namespace, directory: Path) -> list[Path]:
     from kwsdecode.corpora.store import SPEECH_FOLDER
 
     manifests, own, pool = directory / "data", directory / SPEECH_FOLDER, options.make_pool(args)
-    run_stage(manifests, {}, [], lambda folder: prepare_manifests(corpora, 0, folder))
-    run_stage(own, {}, [], lambda folder: extract_speech(manifests / "train.jsonl.gz", folder, pool))
+    run_stage(manifests, {}, [], lambda folder: prepare_manifests(corpora, 0, folder, args.allow_commands))
+    cuts = manifests / "train.jsonl.gz"
+    run_stage(own, {}, [], lambda folder: extract_speech(cuts, folder, pool, args.allow_commands))
     return [own, *(path for path in args.speech if path not in corpora)]
 
 

@@ -68,8 +68,12 @@ def add_audio(parser: argparse.ArgumentParser) -> None:
     """What find_sources reads."""
     what = "files, folders, URLs, wav.scp or Lhotse manifests, or - for standard input"
     parser.add_argument("audio", nargs="+", help=what)
-    parser.add_argument("--allow-commands", action="store_true", help="run the shell commands that such a list names")
+    add_allow_commands(parser)
     add_raw(parser)
+
+
+def add_allow_commands(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--allow-commands", action="store_true", help="run the shell commands in a wav.scp or manifest")
 
 
 def add_raw(parser: argparse.ArgumentParser) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kwsdecode.cli.options import (
+    add_allow_commands,
     add_command,
     add_impulses,
     add_output,
@@ -51,6 +52,7 @@ def add_commands(commands: Any) -> None:
     add_output(parser)
 
     parser = add_command(commands, prepare)
+    add_allow_commands(parser)
     parser.add_argument(
         "corpus", type=Path, nargs="+", help="LibriSpeech, Common Voice, a Kaldi directory or Lhotse manifests"
     )
@@ -60,6 +62,7 @@ def add_commands(commands: Any) -> None:
     add_output(parser)
 
     parser = add_command(commands, lang)
+    add_allow_commands(parser)
     parser.add_argument(
         "--lexicon", type=Path, metavar="FILE", help="words and phones (default: the bundled English one)"
     )
@@ -70,6 +73,7 @@ def add_commands(commands: Any) -> None:
     add_output(parser)
 
     parser = add_command(commands, features)
+    add_allow_commands(parser)
     parser.add_argument("manifest", type=Path, help="Lhotse cuts from `prepare`")
     add_pool(parser)
     add_output(parser)
@@ -154,7 +158,7 @@ def prepare(args: Namespace) -> None:
     def build(directory: Path) -> None:
         from kwsdecode.corpora.split import prepare_manifests
 
-        prepare_manifests(args.corpus, args.dev_share, directory)
+        prepare_manifests(args.corpus, args.dev_share, directory, args.allow_commands)
 
     run_stage(args.output, {"dev_share": args.dev_share}, args.corpus, build)
 
@@ -171,7 +175,9 @@ def lang(args: Namespace) -> None:
             from kwsdecode.corpora.readers import read_corpus
 
             build_bpe_units(
-                [c.supervisions[0].text for path in args.text for c in read_corpus(path)], args.bpe, directory
+                [c.supervisions[0].text for path in args.text for c in read_corpus(path, args.allow_commands)],
+                args.bpe,
+                directory,
             )
         elif args.lexicon:
             build_phone_units(read_entries(args.lexicon), directory)
@@ -188,7 +194,7 @@ def features(args: Namespace) -> None:
     def build(directory: Path) -> None:
         from kwsdecode.corpora.extract import extract_speech
 
-        extract_speech(args.manifest, directory, make_pool(args))
+        extract_speech(args.manifest, directory, make_pool(args), args.allow_commands)
 
     run_stage(args.output, {"layout": 2}, [args.manifest], build)
 

@@ -3,64 +3,47 @@
 import csv
 import io
 import logging
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import soundfile
-from lhotse import (
-    AudioSource,
-    CutSet,
-    MonoCut,
-    Recording,
-    RecordingSet,
-    SupervisionSegment,
-    SupervisionSet,
-    load_manifest,
-)
+from lhotse import CutSet, MonoCut, RecordingSet, SupervisionSegment, SupervisionSet, load_manifest
+from lhotse.cut import MixedCut
 
 from kwsdecode.audio.files import audio_files_in
 from kwsdecode.audio.kaldi import read_wav_scp
+from kwsdecode.audio.lists import refuse_commands
+from kwsdecode.corpora.rows import PLACE_FIELD, Row, cuts_of
 from kwsdecode.errors import InputError
+from kwsdecode.lang.text import without_tags
 from kwsdecode.storage import read_jsonl, read_table, read_text
 
 LABELS_FILE = "labels.jsonl"
 LEAST_LABEL_CONFIDENCE = 0.6
+SEGMENT_CHANNELS = {"A": "0", "B": "1"}  # Kaldi counts them from 0
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Row:
-    """An utterance as a corpus lists it, before its audio is checked."""
-
-    id: str
-    audio: Path
-    text: str
-    speaker: str
-    start: float = 0.0
-    end: float | None = None
-    language: str | None = None
-    recording: str | None = None  # its id, if the corpus has utterances inside longer recordings
-
-
-def read_corpus(source: Path) -> CutSet:
+def read_corpus(source: Path, allow_commands: bool = False) -> CutSet:
     """LibriSpeech, Common Voice, a Kaldi data directory, Lhotse manifests, audio beside texts, or `label`'s output."""
     skipped: Counter[str] = Counter()
     if not source.exists():
         raise InputError(f"{source}: no such corpus")
     if (source / LABELS_FILE).exists():
-        cuts = list(_to_cuts(_label_rows(source / LABELS_FILE, skipped), skipped))
+        cuts = list(cuts_of(_label_rows(source / LABELS_FILE, skipped), skipped))
     elif source.is_file() or any(source.glob("*supervisions*.json*")) or any(source.glob("*cuts*.json*")):
         cuts = list(_lhotse_cuts(source, skipped))
     elif (source / "wav.scp").exists():
-        cuts = list(_to_cuts(_kaldi_rows(source, skipped), skipped))
+        cuts = list(cuts_of(_kaldi_rows(source, skipped, allow_commands), skipped))
     elif (source / "validated.tsv").exists():
-        cuts = list(_to_cuts(_common_voice_rows(source), skipped))
+        cuts = list(cuts_of(_common_voice_rows(source), skipped))
     elif any(source.rglob("*.trans.txt")):
-        cuts = list(_to_cuts(_librispeech_rows(source), skipped))
+        cuts = list(cuts_of(_librispeech_rows(source), skipped))
     elif any(row.text for row in _paired_rows(source)):
-        cuts = list(_to_cuts(_paired_rows(source), skipped))
+        cuts = list(cuts_of(_paired_rows(source), skipped))
     else:
         layouts = "wav.scp, validated.tsv, *.trans.txt, Lhotse manifest, or audio file with a .txt or .lab of its name"
         raise InputError(f"{source}: not a corpus: found no {layouts}")
@@ -108,64 +91,41 @@ def _label_rows(path: Path, skipped: Counter[str]) -> Iterator[Row]:
             yield Row(audio.stem, audio, label["text"], audio.stem.partition("-")[0])  # as LibriSpeech names speakers
 
 
-def _kaldi_rows(folder: Path, skipped: Counter[str]) -> Iterator[Row]:
+def _kaldi_rows(folder: Path, skipped: Counter[str], allow_commands: bool) -> Iterator[Row]:
     """Lhotse's own reader wants one sample rate, paths relative to the working directory, and runs pipe commands."""
-    recordings, texts = read_wav_scp(folder / "wav.scp"), read_table(folder / "text")
+    recordings = read_wav_scp(folder / "wav.scp")
+    if not allow_commands:
+        refuse_commands(recordings.values())
+    texts = read_table(folder / "text")
     speakers = read_table(folder / "utt2spk") if (folder / "utt2spk").exists() else {}
-    segments = (
-        read_table(folder / "segments") if (folder / "segments").exists() else {n: f"{n} 0 -1" for n in recordings}
-    )
+    has_segments = (folder / "segments").exists()
+    segments = read_table(folder / "segments") if has_segments else {name: f"{name} 0 -1" for name in recordings}
     for name in segments | texts:
-        try:
-            recording, start, end = segments[name].split()
-            source, times = recordings[recording], (float(start), None if float(end) < 0 else float(end))
-        except KeyError:
+        if name not in segments:
             skipped["with no audio listed"] += 1
             continue
-        except ValueError as error:
-            raise InputError(
-                f"{folder / 'segments'}: '{name}' must be followed by a recording, a start and an end"
-            ) from error
-        if source.kind == "command":
-            raise InputError(
-                f"{folder / 'wav.scp'}: '{recording}' is a shell command, which is not run; list audio files"
-            )
-        yield Row(
-            name, Path(source.location), texts.get(name, ""), speakers.get(name, name), *times, recording=recording
-        )
-
-
-def _to_cuts(rows: Iterable[Row], skipped: Counter[str]) -> Iterator[MonoCut]:
-    recordings: dict[Path, Recording] = {}
-    for row in rows:
-        if not row.text.strip() or not row.audio.is_file():
-            skipped["whose audio file is missing" if row.text.strip() else "with no transcript"] += 1
-            continue
         try:
-            recording = recordings[row.audio] = recordings.get(row.audio) or _describe(
-                row.audio.resolve(), row.recording or row.id
-            )
-        except InputError as error:
-            log.warning("%s", error)
-            skipped["whose audio is unreadable"] += 1
+            recording, start, end, channel = _segment(segments[name])
+        except ValueError as error:
+            expected = "a recording, a start and an end, and perhaps a channel"
+            raise InputError(f"{folder / 'segments'}: '{name}' must be followed by {expected}") from error
+        if recording not in recordings:
+            skipped["with no audio listed"] += 1
             continue
-        duration = round(min(recording.duration, recording.duration if row.end is None else row.end) - row.start, 6)
-        if duration <= 0 or row.start < 0:
-            skipped["that are empty or lie outside their recording"] += 1
-            continue
-        supervision = SupervisionSegment(
-            row.id, recording.id, 0, duration, text=row.text, speaker=row.speaker, language=row.language
-        )
-        yield MonoCut(row.id, row.start, duration, channel=0, supervisions=[supervision], recording=recording)
+        source = recordings[recording]
+        if channel is not None and not (source.channels or source.is_mono):
+            source = replace(source, channels=(channel,), numbers=source.numbers or (channel + 1,))
+        yield Row(name, source, texts.get(name, ""), speakers.get(name, name), start, end)
 
 
-def _describe(path: Path, name: str) -> Recording:
-    try:
-        audio = soundfile.info(path)
-    except (soundfile.LibsndfileError, TypeError) as error:  # the second for a headerless .raw file
-        raise InputError(f"{path}: cannot be read as audio") from error
-    source = AudioSource("file", list(range(audio.channels)), str(path))
-    return Recording(name, [source], audio.samplerate, audio.frames, audio.frames / audio.samplerate)
+def _segment(line: str) -> tuple[str, float, float | None, int | None]:
+    """The recording, start, end and channel of a line of `segments`. An end of -1 is the recording's own."""
+    recording, start, end, *rest = line.split()
+    (channel,) = rest or ["-1"]
+    number = int(SEGMENT_CHANNELS.get(channel.upper(), channel))
+    if not math.isfinite(float(start) + float(end)):
+        raise ValueError(line)
+    return recording, float(start), None if float(end) < 0 else float(end), None if number < 0 else number
 
 
 def _lhotse_cuts(source: Path, skipped: Counter[str]) -> Iterator[MonoCut]:
@@ -184,11 +144,29 @@ def _lhotse_cuts(source: Path, skipped: Counter[str]) -> Iterator[MonoCut]:
         if not isinstance(manifest, CutSet):
             raise InputError(f"{path}: expected Lhotse cuts, or supervisions beside their recordings")
         skipped.update("with no transcript" for cut in manifest if not cut.supervisions)
-        for cut in manifest.trim_to_supervisions(keep_overlapping=False):
-            if (cut.supervisions[0].text or "").strip():
-                yield cut
+        for cut in (utterance for whole in manifest for utterance in _utterances(whole)):
+            if cut.supervisions and without_tags(cut.supervisions[0].text or "").strip():
+                yield cut.map_supervisions(lambda each: each.transform_text(without_tags))
             else:
                 skipped["with no transcript"] += 1
+
+
+def _utterances(cut: Any) -> Iterator[Any]:
+    """A cut for each supervision. A mixture is no recording, so its utterances remember where in it they were."""
+    if not isinstance(cut, MixedCut):
+        yield from cut.trim_to_supervisions(keep_overlapping=False)
+        return
+    for supervision in cut.supervisions:
+        yield _trimmed_mixture(cut, supervision)
+
+
+def _trimmed_mixture(cut: MixedCut, supervision: SupervisionSegment) -> Any:
+    """Lhotse's own trimming loses the supervision if two tracks come from one cut."""
+    start = max(0.0, supervision.start)
+    place = {"recording": cut.id, "channel": 1, "at": start, "of": cut.duration}
+    trimmed = cut.truncate(offset=start, duration=min(supervision.end, cut.duration) - start).with_id(supervision.id)
+    trimmed = trimmed.filter_supervisions(lambda each: each.id == supervision.id)
+    return trimmed.map_supervisions(lambda each: replace(each, custom={PLACE_FIELD: place}))
 
 
 def _load_manifest(path: Path) -> object:

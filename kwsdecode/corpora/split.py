@@ -11,9 +11,10 @@ from kwsdecode.errors import InputError
 PARTS = ("train", "dev")
 
 
-def prepare_manifests(sources: list[Path], dev_share: float, directory: Path) -> None:
+def prepare_manifests(sources: list[Path], dev_share: float, directory: Path, allow_commands: bool = False) -> None:
     """Write train.jsonl.gz and dev.jsonl.gz. A speaker's part depends on a hash of the name, not on other corpora."""
-    cuts = {(cut.id, cut.supervisions[0].text): cut for source in sources for cut in read_corpus(source)}
+    every_cut = (cut for source in sources for cut in read_corpus(source, allow_commands))
+    cuts = {(cut.id, cut.supervisions[0].text): cut for cut in every_cut}
     if len({name for name, _ in cuts}) < len(cuts):  # different corpora may use the same names
         cuts = {key: cut.with_id(f"{cut.id}-{index}") for index, (key, cut) in enumerate(cuts.items())}
     speakers = {cut.id: cut.supervisions[0].speaker or cut.id for cut in cuts.values()}

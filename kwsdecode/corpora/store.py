@@ -15,6 +15,7 @@ import numpy as np
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.errors import InputError, require
+from kwsdecode.lang.text import without_tags
 from kwsdecode.lang.units import Spelling, Units
 from kwsdecode.storage import read_jsonl, replacing, write_jsonl
 
@@ -79,6 +80,8 @@ def stored_rows(directory: Path) -> Iterator[tuple[str, dict[str, Any], np.ndarr
     for index in shard_indexes(directory):
         samples = np.asarray(np.load(index.with_suffix(".npy"), mmap_mode="r"))
         for row in read_jsonl(index):
+            if row.get("text"):
+                row["text"] = without_tags(row["text"])
             yield f"{directory.name}/{row['id']}", row, samples[row["start"] : row["end"]]
 
 

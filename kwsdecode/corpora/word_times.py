@@ -2,63 +2,83 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+from praatio import textgrid
 
 from kwsdecode.corpora.store import ALIGNMENTS_FILE, stored_rows
 from kwsdecode.errors import require
 from kwsdecode.formats.output import ctm_line
-from kwsdecode.storage import read_jsonl, write_text
+from kwsdecode.storage import read_jsonl, replacing, write_text
 
-Interval = tuple[float, float, str]
+MAX_STEM_CHARACTERS = 100
+
+
+class TimedWord(NamedTuple):
+    recording: str
+    channel: int  # from 1
+    start: float  # seconds
+    end: float
+    text: str
+    speaker: str | None
+    recording_seconds: float
 
 
 def write_word_times(speech: Sequence[Path], formats: Sequence[str], directory: Path) -> None:
+    words = sorted(_timed_words(speech, directory), key=lambda word: (word.recording, word.channel, word.start))
+    if "ctm" in formats:
+        lines = (ctm_line(word.recording, word.channel, word.start, word.end, word.text) + "\n" for word in words)
+        write_text(directory / "words.ctm", "".join(lines))
+    if "textgrid" in formats:
+        _write_textgrids(words, directory / "textgrids")
+
+
+def _timed_words(speech: Sequence[Path], directory: Path) -> Iterator[TimedWord]:
     aligned = {row["id"]: row for row in read_jsonl(directory / ALIGNMENTS_FILE)}
-    tiers: dict[tuple[str, float], dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
     for folder in speech:
         for name, row, _ in stored_rows(folder):
             require("place" in row, f"{folder} does not say where its speech came from; run `features` again")
-            at, found = row["place"]["at"], aligned.get(name, {"spans": [], "words": []})
-            for (start, end), word in zip(found["spans"], found["words"], strict=True):
-                interval = round(at + start, 3), min(round(at + end, 3), row["place"]["of"]), word
-                speaker = "words" if row["speaker"] == row["id"] else f"{row['speaker']} - words"
-                tiers[row["place"]["recording"], row["place"]["of"]][speaker].append(interval)
-    if "ctm" in formats:
-        words = sorted((name, *word) for (name, _), own in tiers.items() for tier in own.values() for word in tier)
-        write_text(directory / "words.ctm", "".join(ctm_line(name, 1, *word) + "\n" for name, *word in words))  # type: ignore[arg-type]
+            if name not in aligned:
+                continue
+            place = row["place"]
+            for (start, end), text in zip(aligned[name]["spans"], aligned[name]["words"], strict=True):
+                yield TimedWord(
+                    recording=place["recording"],
+                    channel=place.get("channel", 1),
+                    start=round(place["at"] + start, 3),
+                    end=min(round(place["at"] + end, 3), place["of"]),
+                    text=text,
+                    speaker=None if row["speaker"] == row["id"] else row["speaker"],
+                    recording_seconds=place["of"],
+                )
+
+
+def _write_textgrids(words: Iterable[TimedWord], folder: Path) -> None:
+    """A file for each recording, with a tier for each speaker on each channel."""
+    recordings: dict[tuple[str, float], dict[str, list[TimedWord]]] = defaultdict(lambda: defaultdict(list))
+    for word in words:
+        speaker = f"{word.speaker} - " if word.speaker else ""
+        channel = f" (channel {word.channel})" if word.channel > 1 else ""
+        recordings[word.recording, word.recording_seconds][f"{speaker}words{channel}"].append(word)
     taken: set[str] = set()
-    for (name, seconds), own in tiers.items() if "textgrid" in formats else ():
-        stem = re.sub(r"[/\\\0]|^\.", "_", name)[-100:]
+    for (name, seconds), tiers in recordings.items():
+        grid = textgrid.Textgrid(0, seconds)
+        for tier_name, tier in tiers.items():
+            grid.addTier(textgrid.IntervalTier(tier_name, list(_intervals(tier)), 0, seconds))
+        stem = re.sub(r"[/\\\0]|^\.", "_", name)[-MAX_STEM_CHARACTERS:]
         stem += f"-{len(taken)}" if stem.casefold() in taken else ""
         taken.add(stem.casefold())
-        write_text(directory / "textgrids" / f"{stem}.TextGrid", "\n".join(_textgrid(own, seconds)) + "\n")
+        with replacing(folder / f"{stem}.TextGrid") as path:
+            grid.save(str(path), "long_textgrid", includeBlankSpaces=True)
 
 
-def _textgrid(tiers: dict[str, list[Interval]], seconds: float) -> Iterator[str]:
-    """Praat's long text form, with a tier for each speaker."""
-    span = ["xmin = 0", f"xmax = {seconds}"]
-    yield from ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *span, "tiers? <exists>"]
-    yield from [f"size = {len(tiers)}", "item []:"]
-    for number, (name, words) in enumerate(tiers.items(), 1):
-        intervals = list(_without_gaps(words, seconds))
-        yield f"    item [{number}]:"
-        header = ['class = "IntervalTier"', f"name = {_quoted(name)}", *span, f"intervals: size = {len(intervals)}"]
-        yield from (" " * 8 + line for line in header)
-        for count, (start, end, text) in enumerate(intervals, 1):
-            yield f"        intervals [{count}]:"
-            yield from (" " * 12 + line for line in (f"xmin = {start}", f"xmax = {end}", f"text = {_quoted(text)}"))
-
-
-def _without_gaps(words: list[Interval], seconds: float) -> Iterator[Interval]:
-    at = 0.0
-    for start, end, text in [*sorted(words), (seconds, seconds, "")]:
-        if start > at:
-            yield at, start, ""
-        if end > (at := max(at, start)):
-            yield at, end, text
-            at = end
-
-
-def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"'
+def _intervals(words: Iterable[TimedWord]) -> Iterator[tuple[float, float, str]]:
+    """A tier's intervals may not overlap, though the segments that they came from may."""
+    reached = 0.0
+    for word in words:
+        start = max(reached, word.start)
+        if word.end > start:
+            yield start, word.end, word.text
+            reached = word.end
