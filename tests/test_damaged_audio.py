@@ -65,6 +65,22 @@ def test_joined_files_of_different_forms_keep_their_times(speech, tmp_path, with
         assert similarity(read_audio(Source(str(path), start=start)), speech[start * 16000 : 80000]) > 0.98
 
 
+def test_wav_and_flac_joined_to_each_other(speech, tmp_path):
+    for formats in (("WAV", "FLAC", "WAV"), ("FLAC", "WAV", "FLAC")):
+        (tmp_path / "joined").write_bytes(b"".join(map(encoded, np.split(speech[:48000], 3), formats)))
+        assert np.array_equal(read_audio(tmp_path / "joined") * 32768, speech[:48000])
+
+
+def test_samples_past_a_wavs_data_chunk_are_read_and_a_picture_there_is_not(speech, tmp_path):
+    def with_tail(tail):
+        data = encoded(speech[:16000], "WAV") + tail
+        (tmp_path / "a.wav").write_bytes(b"RIFF" + (len(data) - 8).to_bytes(4, "little") + data[8:])
+        return read_audio(tmp_path / "a.wav") * 32768
+
+    assert np.array_equal(with_tail(speech[16000:].tobytes()), speech)
+    assert np.array_equal(with_tail(b"pict" + (20000).to_bytes(4, "little") + bytes(20000)), speech[:16000])
+
+
 def test_a_file_that_is_joined_to_while_it_is_followed(speech, tmp_path):
     one = encoded(speech[:16000], "FLAC")
     for count in (1, 2, 3, 1):

@@ -30,6 +30,7 @@ def keywords_in(path, content):
         ('"yes, we can",""', {"yes, we can": None}),
         ('"press # now" | rate=2 # note', {"press # now": 2}),
         ('"yes, we can | rate=2"', {"yes, we can": 2}),
+        ("```csv\nkeywords\npound key\n```", {"pound key": None}),
         ("Keyword\n,,\nkeyword", {"keyword": None}),
     ],
 )
@@ -57,12 +58,18 @@ def test_lines_that_have_one_meaning(tmp_path, line, rates):
         "pound key 0.5",
         "pound key :1.5",
         "pound key rate=2",
+        "<b>pound key</b>",
         "KW-001 pound key",
     ],
 )
 def test_lines_that_would_never_fire_are_refused(tmp_path, line):
     with pytest.raises(InputError, match="line 2: .* looks like"):
         keywords_in(tmp_path / "keywords.txt", f"stop\n{line}\n")
+
+
+def test_a_heading_above_a_spreadsheets_column_is_refused(tmp_path):
+    with pytest.raises(InputError, match="line 3: .* column's title"):
+        keywords_in(tmp_path / "keywords.csv", "Weekly report\n\nKeyword\npound key\n")
 
 
 @pytest.mark.parametrize("numbers", ["", "1", "0", "0.5", ".5", "0,5", "1e-05", "1 0.2 1.1 0.9", "1\t1\t1\t1"])

@@ -1,5 +1,6 @@
 """What users name as audio, as sources: files, folders, URLs, standard input, wav.scp and Lhotse manifests."""
 
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from kwsdecode.audio.urls import URL
 from kwsdecode.errors import require
 
 RAW_SUFFIXES = (".raw", ".pcm")
+log = logging.getLogger(__name__)
 
 
 def find_sources(names: Iterable[str], allow_commands: bool = False, raw: Pcm | None = None) -> list[Source]:
@@ -53,7 +55,12 @@ def _file(path: Path, raw: Pcm | None) -> Source:
 
 def _in_folder(folder: Path, raw: Pcm | None) -> list[Source]:
     """Its audio files and, if it is a Kaldi data directory, whatever else its wav.scp lists."""
-    files = audio_files_in(folder, AUDIO_SUFFIXES.union(RAW_SUFFIXES if raw else ()))
+    found = audio_files_in(folder, AUDIO_SUFFIXES.union([".scp"], RAW_SUFFIXES if raw else ()))
+    files = [path for path in found if path.suffix.lower() != ".scp"]
+    # Kaldi copies a directory's list into many subfolders, so following those would search everything many times.
+    deeper = [path for path in found if path.name == "wav.scp" and path.parent != folder]
+    if deeper and not (folder / "wav.scp").is_file():
+        log.warning("%s: lists in subfolders, such as %s, are read only if you name them", folder, deeper[0])
     listed = list(read_wav_scp(folder / "wav.scp").values()) if (folder / "wav.scp").is_file() else []
     require(bool(files or listed), f"{folder}: no audio files in this folder")
     if not listed:

@@ -11,22 +11,25 @@ from typing import Any, BinaryIO, NamedTuple
 from kwsdecode.errors import require
 
 WAV_HEADER = re.compile(rb"RIFF....WAVE", re.DOTALL)
-# How a recording begins, by libsndfile's name for its format. Each is too long to occur among samples by chance.
+WAV_OR_FLAC = WAV_HEADER, re.compile(rb"fLaC[\x00\x80]\x00\x00\x22")
+AIFF_HEADER = re.compile(rb"FORM....AIF[FC]", re.DOTALL)
+# By libsndfile's name for a file's format, how a further recording in it may begin. None occurs in samples by chance.
 HEADERS = {
-    "WAV": WAV_HEADER,
-    "WAVEX": WAV_HEADER,
-    "RF64": re.compile(rb"RF64....WAVE", re.DOTALL),
-    "W64": re.compile(rb"riff\x2e\x91\xcf\x11\xa5\xd6"),
-    "AIFF": re.compile(rb"FORM....AIF[FC]", re.DOTALL),
-    "AU": re.compile(rb"\.snd\x00\x00\x00"),
-    "CAF": re.compile(rb"caff\x00\x01\x00\x00"),
-    "NIST": re.compile(rb"NIST_1A\n"),
-    "FLAC": re.compile(rb"fLaC[\x00\x80]\x00\x00\x22"),
-    "OGG": re.compile(rb"OggS\x00\x02\x00{8}"),
+    "FLAC": WAV_OR_FLAC,
+    "AIFF": (AIFF_HEADER,),
+    "RF64": (re.compile(rb"RF64....WAVE", re.DOTALL),),
+    "W64": (re.compile(rb"riff\x2e\x91\xcf\x11\xa5\xd6"),),
+    "AU": (re.compile(rb"\.snd\x00\x00\x00"),),
+    "CAF": (re.compile(rb"caff\x00\x01\x00\x00"),),
+    "NIST": (re.compile(rb"NIST_1A\n"),),
+    "OGG": (re.compile(rb"OggS\x00\x02\x00{8}"),),
 }
 LONGEST_HEADER_BYTES = 16
 SCAN_BYTES, PROOF_BYTES = 1 << 20, 1 << 10
 REMEMBERED_FILES = 256
+
+
+Headers = tuple[re.Pattern[bytes], ...]
 
 
 class Part(io.RawIOBase):
@@ -87,13 +90,15 @@ def joined_parts(file: BinaryIO, audio_format: str | None) -> list[Part]:
     `audio_format` is None if libsndfile refused the file, as it does some joined WAV and AIFF files.
     """
     size = os.fstat(file.fileno()).st_size
-    if audio_format is None:
-        start = read_at(file, 0, LONGEST_HEADER_BYTES)
-        audio_format = next((name for name in ("WAV", "AIFF") if HEADERS[name].match(start)), "")
-    header = HEADERS.get(audio_format)
-    if not header or (header is WAV_HEADER and declared_wav_bytes(file) == size):
+    first_bytes = read_at(file, 0, LONGEST_HEADER_BYTES)
+    if WAV_HEADER.match(first_bytes):
+        headers: Headers = () if declared_wav_bytes(file) == size else WAV_OR_FLAC
+    else:
+        headers = HEADERS.get("AIFF" if AIFF_HEADER.match(first_bytes) else audio_format or "", ())
+    if not headers:
         return []
-    later = _header_offsets(file, header)[1:]
+    # A FLAC file can keep the header of the WAV that it was made from, in a block named "riff".
+    later = [offset for offset in _header_offsets(file, headers)[1:] if read_at(file, offset - 4, 4) != b"riff"]
     return [Part(file, start, end) for start, end in pairwise([0, *later, size])] if later else []
 
 
@@ -107,7 +112,7 @@ _scans: OrderedDict[tuple[int, int], _Scan] = OrderedDict()
 _scans_lock = threading.Lock()
 
 
-def _header_offsets(file: BinaryIO, header: re.Pattern[bytes]) -> tuple[int, ...]:
+def _header_offsets(file: BinaryIO, headers: Headers) -> tuple[int, ...]:
     """Scans are remembered, as a long file is opened again for each of its segments, or each time that it grows."""
     status = os.fstat(file.fileno())
     identity = status.st_dev, status.st_ino
@@ -115,12 +120,12 @@ def _header_offsets(file: BinaryIO, header: re.Pattern[bytes]) -> tuple[int, ...
         earlier = _scans.pop(identity, None)
     offsets: set[int] = set()
     scanned = 0
-    if earlier and _still_holds(earlier, file, header):
+    if earlier and _still_holds(earlier, file, headers):
         offsets.update(earlier.offsets)
         scanned = max(0, earlier.end - LONGEST_HEADER_BYTES)
     for start in range(scanned, status.st_size, SCAN_BYTES):
         data = read_at(file, start, SCAN_BYTES + LONGEST_HEADER_BYTES)
-        offsets.update(start + found.start() for found in header.finditer(data))
+        offsets.update(start + found.start() for header in headers for found in header.finditer(data))
     scan = _Scan(tuple(sorted(offsets)), status.st_size, _bytes_before(file, status.st_size))
     with _scans_lock:
         _scans[identity] = scan
@@ -129,8 +134,9 @@ def _header_offsets(file: BinaryIO, header: re.Pattern[bytes]) -> tuple[int, ...
     return scan.offsets
 
 
-def _still_holds(scan: _Scan, file: BinaryIO, header: re.Pattern[bytes]) -> bool:
-    headers_remain = all(header.match(read_at(file, offset, LONGEST_HEADER_BYTES)) for offset in scan.offsets)
+def _still_holds(scan: _Scan, file: BinaryIO, headers: Headers) -> bool:
+    starts = (read_at(file, offset, LONGEST_HEADER_BYTES) for offset in scan.offsets)
+    headers_remain = all(any(header.match(start) for header in headers) for start in starts)
     return headers_remain and _bytes_before(file, scan.end) == scan.last_bytes
 
 

@@ -7,6 +7,7 @@ the point at which libsndfile gives up.
 import logging
 import math
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -26,7 +27,7 @@ from kwsdecode.audio.blocks import (
     plain_form,
     raw_blocks,
 )
-from kwsdecode.audio.parts import Part, archive_member, declared_wav_bytes, joined_parts
+from kwsdecode.audio.parts import Part, archive_member, declared_wav_bytes, joined_parts, read_at
 from kwsdecode.audio.pcm import Pcm
 from kwsdecode.audio.pipes import command_blocks, pipe_blocks
 from kwsdecode.audio.source import Source
@@ -133,17 +134,25 @@ def _from_recording(file: Any, audio: soundfile.SoundFile | None, start: float, 
 
 def _past_header(file: Any, audio: soundfile.SoundFile, start: float, seconds: float) -> TimedBlocks:
     """What follows the `seconds` that the header declares: a recorder may have crashed, or MP3 files were joined."""
+    unread = _size(file) - file.tell()
     if audio.format in ("WAV", "WAVEX") and audio.endian != "BIG":
-        goes_on = _size(file) - declared_wav_bytes(file) > TAG_BYTES
-    else:
-        unread = _size(file) - file.tell() if audio.format == "MP3" else 0
+        outgrew_header = _size(file) - declared_wav_bytes(file) > TAG_BYTES
+        goes_on = outgrew_header or (unread > TAG_BYTES and bool(plain_form(audio)) and not _chunk_follows(file))
+    elif audio.format == "MP3":
         goes_on = unread > TAG_BYTES or (unread > SHORT_TAG_BYTES and media.is_installed())
+    else:
+        goes_on = False
     if not goes_on:
         return seconds
     if form := plain_form(audio):
         return seconds + (yield from after(start - seconds, raw_blocks(file, form)))
     require(media.is_installed(), f"it goes on past its header's {seconds:.0f} s, and the rest {media.NEEDS_EXTRA}")
     return (yield from after(max(start, seconds), media.file_blocks(file, ignore_length=True)))
+
+
+def _chunk_follows(file: Any) -> bool:
+    """Whether a WAV's next bytes, after any padding, are the name of a chunk, such as one with a cover picture."""
+    return re.match(rb"\0?[\w ]{3}", read_at(file, file.tell(), 4)) is not None
 
 
 def _past_damage(file: Any, audio: soundfile.SoundFile, start: float, damage: Damage, name: str) -> TimedBlocks:

@@ -16,7 +16,7 @@ from kwsdecode.lang.units import BPE_FILE, G2P_FILE, LEXICON_FILE, NAMES_FILE, S
 
 def build_phone_units(entries: list[Entry], directory: Path) -> None:
     # Kaldi's lexicons also list tags, such as <unk> and !SIL.
-    spoken = without_stress_marks([entry for entry in entries if entry[0][0] not in "<[{!" and without_tags(entry[0])])
+    spoken = without_stress_marks([entry for entry in entries if entry[0][:1] not in "<[{!" and without_tags(entry[0])])
     # "'em" and "a." lose their punctuation like any typed text; they must not add to the plain words "em" and "a".
     plain = {word.casefold() for word, _ in spoken}
     filed = ((headword(word), word.casefold(), phones) for word, phones in spoken)

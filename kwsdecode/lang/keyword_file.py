@@ -21,12 +21,14 @@ ONE_A_LINE = "write one keyword a line, such as 'lights off | rate=0.5'"
 # Taken as words, each of these would make a keyword that nobody ever says.
 MISTAKES = (
     (r"^\d+[.)]\s", "a numbered list, and the number would have to be said; remove it"),
+    (r"</?\w+>|&\w+;", "HTML or XML; remove the markup, or give NIST's XML with --kwlist"),
     (r"^KW\S*\d\s", "an id and a keyword; remove the id, or give NIST's XML with --kwlist"),
     (r"\s#|^#\S+\s|//|^;|\s\(.*\)$|\s[-–—]+\s|:(\s|$)", "a title or a note; begin a comment with '# '"),
     (r"[,;\t，、；=]|\s/\s|\S\s{3,}\S", f"several keywords or columns; {ONE_A_LINE}"),
     (r"/.*/$|\D:[\d.]|\s(0?\.\d+|[\d.]+e-\d+)$", f"a keyword and a threshold; {ONE_A_LINE}"),
 )
 MAX_LINE_CHARACTERS = 1000
+MAX_HEADING_LINES = 5
 
 
 @dataclass
@@ -36,17 +38,15 @@ class KeywordList:
 
     def read(self, path: Path) -> None:
         """Add a file's keywords. Blank lines, and comments that start with `#` and a space, are passed over."""
+        lines = read_text(path).splitlines()
+        first = _first_keyword_line(path, lines)
         count = 0
-        may_be_title = path.suffix.lower() in SPREADSHEET_SUFFIXES
-        for number, line in enumerate(read_text(path).splitlines(), 1):
+        for number, line in enumerate(lines[first:], first + 1):
             try:
                 text, option = _split_line(line)
-                if not (text or option):
-                    continue
-                if not (may_be_title and COLUMN_TITLE.fullmatch(text)):
+                if text or option:
                     self._add(text, option)
                     count += 1
-                may_be_title = False
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {error}") from error
         require(count > 0, f"{path}: no keywords in this file")
@@ -65,9 +65,28 @@ class KeywordList:
             raise InputError(f"{text!r} is listed twice, with different rates")
 
 
+def _first_keyword_line(path: Path, lines: list[str]) -> int:
+    """The index of the line after a spreadsheet's column title, or 0 if it has none."""
+    if path.suffix.lower() not in SPREADSHEET_SUFFIXES:
+        return 0
+    cells = [line.strip(' \t,;"') for line in lines]
+    filled = [index for index, cell in enumerate(cells) if cell and not _is_comment(cell)]
+    if filled and COLUMN_TITLE.fullmatch(cells[filled[0]]):
+        return filled[0] + 1
+    for index in filled[1:MAX_HEADING_LINES]:
+        is_title = COLUMN_TITLE.fullmatch(cells[index]) and not cells[index - 1]
+        require(not is_title, f"{path}, line {index + 1}: this looks like a column's title; remove the lines above it")
+    return 0
+
+
+def _is_comment(line: str) -> bool:
+    """Markdown's fences count too, as they come along when a list is copied."""
+    return bool(COMMENT.match(line)) or line.startswith("```")
+
+
 def _split_line(line: str) -> tuple[str, str]:
     """The keyword and its option. Between double quotes, which spreadsheets add, any punctuation is the keyword's."""
-    if COMMENT.match(line.lstrip()):
+    if _is_comment(line.lstrip()):
         return "", ""
     require(len(line) <= MAX_LINE_CHARACTERS, f"it has over {MAX_LINE_CHARACTERS} characters; {ONE_A_LINE}")
     line = BULLET.sub("", EMPTY_COLUMNS.sub("", line))
