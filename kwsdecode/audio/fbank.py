@@ -3,11 +3,13 @@
 It equals `compute-fbank-feats --num-mel-bins=40 --high-freq=-400 --dither=0`, on samples in int16's range.
 """
 
+from typing import Any
+
 import numpy as np
 
 from kwsdecode.audio import MEL_BINS, SAMPLE_RATE
 from kwsdecode.kernels.jit import inner_kernel
-from kwsdecode.kernels.simd import LANES, aligned_zeros, load, log, maximum, splat, store, transpose
+from kwsdecode.kernels.simd import LANES, aligned_zeros, load, log, maximum, multiply_add, splat, store, transpose
 
 WINDOW_SAMPLES = 400
 HOP_SAMPLES = 160
@@ -23,9 +25,10 @@ SINES = -np.sin(np.pi * np.arange(POINTS) / POINTS).astype(np.float32)
 BIT_REVERSED = np.array([int(f"{point:08b}"[::-1], 2) for point in range(POINTS)], np.int32)
 
 # The scratch array holds the FFT, then the energies.
-
 ENERGIES = 2 * POINTS * LANES
 SCRATCH_SIZE = ENERGIES + MEL_BINS * LANES
+
+Complex = tuple[Any, Any]  # vectors of real and imaginary parts
 
 
 def _mel_triangles() -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +54,7 @@ def mel_matrix() -> np.ndarray:
 @inner_kernel
 def _window_frames(samples: np.ndarray, first: int, hop: int, scratch: np.ndarray) -> None:
     for n in range(0, WINDOW_SAMPLES, LANES):
-        transpose(samples, first + n, hop, scratch, n * LANES)
+        transpose(samples, first + n, hop, scratch, n * LANES, LANES)
     mean = splat(0)
     for n in range(0, WINDOW_SAMPLES, 2):
         mean = mean + (load(scratch, n * LANES) + load(scratch, (n + 1) * LANES))
@@ -67,23 +70,55 @@ def _window_frames(samples: np.ndarray, first: int, hop: int, scratch: np.ndarra
 
 @inner_kernel
 def _fft(scratch: np.ndarray) -> None:
-    """In place, by decimation in frequency, so the result is in bit-reversed order."""
-    span = POINTS // 2
-    while span:
-        for k in range(span):
-            cosine, sine = splat(COSINES[k * (POINTS // span)]), splat(SINES[k * (POINTS // span)])
-            a = 2 * LANES * k
-            while a < 2 * LANES * POINTS:
-                b = a + 2 * LANES * span
-                a_real, a_imag = load(scratch, a), load(scratch, a + LANES)
-                b_real, b_imag = load(scratch, b), load(scratch, b + LANES)
-                real, imag = a_real - b_real, a_imag - b_imag
-                store(scratch, a, a_real + b_real)
-                store(scratch, a + LANES, a_imag + b_imag)
-                store(scratch, b, real * cosine - imag * sine)
-                store(scratch, b + LANES, real * sine + imag * cosine)
-                a += 4 * LANES * span
-        span //= 2
+    """In place, by decimation in frequency, so the result is in bit-reversed order.
+
+    Each pass does two radix-2 stages on four points while they are in registers, as storing them is the slow part.
+    """
+    quarter = POINTS // 4
+    while quarter:
+        step = POINTS // (2 * quarter)  # through the tables of twiddle factors
+        for k in range(quarter):
+            first, second, later = _twiddle(k * step), _twiddle((k + quarter) * step), _twiddle(2 * k * step)
+            point = k
+            while point < POINTS:
+                a, c = _butterfly(_point(scratch, point), _point(scratch, point + 2 * quarter), first)
+                b, d = _butterfly(_point(scratch, point + quarter), _point(scratch, point + 3 * quarter), second)
+                a, b = _butterfly(a, b, later)
+                c, d = _butterfly(c, d, later)
+                _set_point(scratch, point, a)
+                _set_point(scratch, point + quarter, b)
+                _set_point(scratch, point + 2 * quarter, c)
+                _set_point(scratch, point + 3 * quarter, d)
+                point += 4 * quarter
+        quarter //= 4
+
+
+@inner_kernel
+def _twiddle(k: int) -> Complex:
+    return splat(COSINES[np.uint64(k)]), splat(SINES[np.uint64(k)])
+
+
+@inner_kernel
+def _point(scratch: np.ndarray, point: int) -> Complex:
+    return load(scratch, 2 * point * LANES), load(scratch, (2 * point + 1) * LANES)
+
+
+@inner_kernel
+def _set_point(scratch: np.ndarray, point: int, value: Complex) -> None:
+    real, imag = value
+    store(scratch, 2 * point * LANES, real)
+    store(scratch, (2 * point + 1) * LANES, imag)
+
+
+@inner_kernel
+def _butterfly(a: Complex, b: Complex, twiddle: Complex) -> tuple[Complex, Complex]:
+    """a + b, and (a - b) times the twiddle factor."""
+    a_real, a_imag = a
+    b_real, b_imag = b
+    cosine, sine = twiddle
+    real, imag = a_real - b_real, a_imag - b_imag
+    turned = real * cosine - imag * sine, multiply_add(real, sine, imag * cosine)
+    return (a_real + b_real, a_imag + b_imag), turned
 
 
 @inner_kernel
@@ -91,11 +126,10 @@ def _log_mel_energies(scratch: np.ndarray) -> None:
     risen = splat(0)
     for corner in range(MEL_BINS + 1):
         rising, falling = splat(0), splat(0)
-        for k in range(CORNER_BINS[corner], CORNER_BINS[corner + 1]):
+        for k in range(np.uint64(CORNER_BINS[corner]), np.uint64(CORNER_BINS[corner + 1])):
             # Points k and -k give the spectra of the even and the odd samples, which combine to bin k.
-            a, b = 2 * LANES * BIT_REVERSED[k], 2 * LANES * BIT_REVERSED[POINTS - k]
-            a_real, a_imag = load(scratch, a), load(scratch, a + LANES)
-            b_real, b_imag = load(scratch, b), load(scratch, b + LANES)
+            a_real, a_imag = _point(scratch, BIT_REVERSED[k])
+            b_real, b_imag = _point(scratch, BIT_REVERSED[np.uint64(POINTS) - k])
             odd_real, odd_imag = a_imag + b_imag, b_real - a_real
             real = a_real + b_real + odd_real * COSINES[k] - odd_imag * SINES[k]
             imag = a_imag - b_imag + odd_real * SINES[k] + odd_imag * COSINES[k]
@@ -109,20 +143,21 @@ def _log_mel_energies(scratch: np.ndarray) -> None:
 
 @inner_kernel
 def compute_frames(samples: np.ndarray, first: int, hop: int, scratch: np.ndarray, features: np.ndarray) -> None:
-    """Fill features[frames, MEL_BINS] from samples[first:], which must be long enough for a multiple of 16 frames."""
+    """Fill features[frames, MEL_BINS] from samples[first:]. Both must have room for a multiple of 16 frames."""
     for block in range(0, len(features), LANES):
         _window_frames(samples, first + block * hop, hop, scratch)
         _fft(scratch)
         _log_mel_energies(scratch)
-        for lane in range(min(LANES, len(features) - block)):
-            for mel in range(MEL_BINS):
-                features[block + lane, mel] = scratch[ENERGIES + mel * LANES + lane]
+        for n in range(0, MEL_BINS, LANES):
+            mel = min(n, MEL_BINS - LANES)  # the last square overlaps the one before
+            transpose(scratch, ENERGIES + mel * LANES, LANES, features, block * MEL_BINS + mel, MEL_BINS)
 
 
 def fbank(samples: np.ndarray, hop: int = HOP_SAMPLES) -> np.ndarray:
     """Features [frames, MEL_BINS] of samples in int16's range. Another hop changes the tempo but not the pitch."""
     padded = np.zeros(len(samples) + LANES * hop, np.float32)
     padded[: len(samples)] = samples
-    features = np.empty((max(0, (len(samples) - WINDOW_SAMPLES) // hop + 1), MEL_BINS), np.float32)
+    frames = max(0, (len(samples) - WINDOW_SAMPLES) // hop + 1)
+    features = np.empty((frames + -frames % LANES, MEL_BINS), np.float32)
     compute_frames(padded, 0, hop, aligned_zeros(SCRATCH_SIZE), features)
-    return features
+    return features[:frames]

@@ -1,5 +1,7 @@
 """The int8 matrix product: unsigned activations for a block of frames, times signed weights."""
 
+from functools import reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,8 @@ from numba.extending import intrinsic
 
 from kwsdecode.kernels.simd import FLOATS, I32, INTS, LANES, address, broadcast, call_llvm, shuffle
 
-BLOCK_FRAMES = 4  # that share one pass over the weights: more is faster, and adds delay
+BLOCK_FRAMES = 4  # the fewest that share one pass over the weights: more is faster, and adds delay
+TILE_FRAMES = 2 * BLOCK_FRAMES  # share it when that many are at hand
 TILE_VECTORS = 2
 TILE_OUTPUTS = TILE_VECTORS * LANES
 GROUP = 4  # inputs that one lane multiplies and sums in a step
@@ -39,30 +42,76 @@ def _dot_portable(builder: Any, sums: Any, activations: Any, weights: Any) -> An
     return sums
 
 
-@intrinsic
-def multiply_tile(_: Any, activations: Any, inputs: Any, weights: Any, offset: Any, products: Any) -> Any:
-    """products[frame, output] = activations[frame, :inputs] . the tile of packed weights at `offset`.
+def has_vnni(context: Any) -> bool:
+    """Whether Numba's target context compiles for a CPU with AVX-512's int8 dot product."""
+    return "+avx512vnni" in context.codegen().magic_tuple()[2].split(",")
 
-    The activations' rows are `inputs` apart. The sums are exact, so every CPU gives the same.
+
+class _TileEmitter:
+    """Writes the LLVM code of one tile's product, given the types and values of the intrinsic's arguments."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+        self._context = context
+        self._builder = builder
+        self._activations, _, _, self._weights, self._products = zip(signature.args, args, strict=True)
+        self._inputs = args[2]
+        self._index = self._inputs.type
+
+    def emit(self, frames: int) -> None:
+        if has_vnni(self._context):
+            # The multipliers stay full only with about sixteen sums under way, so fewer frames each get more.
+            self._multiply(_dot_vnni, range(frames), partial_sums=TILE_FRAMES // frames)
+        else:
+            for first in range(0, frames, BLOCK_FRAMES):  # there are too few registers for more at once
+                self._multiply(_dot_portable, range(first, first + BLOCK_FRAMES), partial_sums=1)
+
+    def _multiply(self, dot: Any, frames: range, partial_sums: int) -> None:
+        builder, index = self._builder, self._index
+        cells = list(product(frames, range(TILE_VECTORS)))
+        parts = [{cell: cgutils.alloca_once_value(builder, INTS(0)) for cell in cells} for _ in range(partial_sums)]
+        with cgutils.for_range_slice(builder, index(0), self._inputs, index(partial_sums * GROUP)) as (start, _):
+            for n, sums in enumerate(parts):
+                first_input = builder.add(start, index(n * GROUP))
+                weights = [self._load_weights(first_input, vector) for vector in range(TILE_VECTORS)]
+                for frame in frames:
+                    group = self._load_group(first_input, frame)
+                    for vector in range(TILE_VECTORS):
+                        total = sums[frame, vector]
+                        builder.store(dot(builder, builder.load(total), group, weights[vector]), total)
+        for frame, vector in cells:
+            total = reduce(builder.add, (builder.load(sums[frame, vector]) for sums in parts))
+            target = self._address(self._products, index(frame * TILE_OUTPUTS + vector * LANES), FLOATS)
+            builder.store(builder.sitofp(total, FLOATS), target, align=4)
+
+    def _load_weights(self, first_input: Any, vector: int) -> Any:
+        row = self._builder.mul(first_input, self._index(TILE_OUTPUTS))
+        at = self._builder.add(row, self._index(vector * LANES * GROUP))
+        return self._builder.load(self._address(self._weights, at, INTS), align=1)
+
+    def _load_group(self, first_input: Any, frame: int) -> Any:
+        """GROUP of a frame's activations, copied to every lane."""
+        at = self._builder.add(first_input, self._builder.mul(self._inputs, self._index(frame)))
+        return broadcast(self._builder, self._builder.load(self._address(self._activations, at, I32), align=1))
+
+    def _address(self, array: tuple[Any, Any], offset: Any, pointee: ir.Type) -> Any:
+        return address(self._context, self._builder, *array, offset, pointee)
+
+
+@intrinsic
+def multiply_tile(_: Any, activations: Any, frames: Any, inputs: Any, weights: Any, products: Any) -> Any:
+    """products[frame, output] = activations[frame, :inputs] . the first tile of the packed weights.
+
+    `frames` is at most TILE_FRAMES, and is rounded up to whole blocks. The activations' rows are `inputs` apart, which
+    is a multiple of 2 * GROUP. The sums are exact integers, so every CPU gives the same.
     """
 
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        dot = _dot_vnni if "+avx512vnni" in context.codegen().magic_tuple()[2].split(",") else _dot_portable
-        index = args[1].type
-        sums = [cgutils.alloca_once_value(builder, INTS(0)) for _ in range(BLOCK_FRAMES * TILE_VECTORS)]
-        with cgutils.for_range_slice(builder, index(0), args[1], index(GROUP)) as (first_input, _):
-            row = builder.add(args[3], builder.mul(first_input, index(TILE_OUTPUTS)))
-            starts = (builder.add(row, index(vector * LANES * GROUP)) for vector in range(TILE_VECTORS))
-            tile = [builder.load(address(context, builder, weights, args[2], at, INTS), align=1) for at in starts]
-            for frame in range(BLOCK_FRAMES):
-                at = builder.add(first_input, builder.mul(args[1], index(frame)))
-                group = broadcast(
-                    builder, builder.load(address(context, builder, activations, args[0], at, I32), align=1)
-                )
-                for total, vector in zip(sums[frame * TILE_VECTORS :], tile, strict=False):
-                    builder.store(dot(builder, builder.load(total), group, vector), total)
-        for position, total in enumerate(sums):
-            target = address(context, builder, products, args[4], index(position * LANES), FLOATS)
-            builder.store(builder.sitofp(builder.load(total), FLOATS), target, align=4)
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        emitter = _TileEmitter(context, builder, signature, args)
+        is_whole = builder.icmp_signed(">", args[1], args[1].type(BLOCK_FRAMES))
+        with builder.if_else(is_whole) as (whole_tile, one_block):
+            with whole_tile:
+                emitter.emit(TILE_FRAMES)
+            with one_block:
+                emitter.emit(BLOCK_FRAMES)
 
-    return types.void(activations, types.intp, weights, types.intp, products), generate
+    return types.void(activations, types.intp, types.intp, weights, products), generate

@@ -162,11 +162,26 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     _overload_operator(_name, _instruction)
 
 
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c. In a sum of two products this says which is fused, so that the rounding is not left to LLVM."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return call_llvm(builder, f"llvm.fmuladd.v{LANES}f32", FLOATS, *args)
+
+    return vector(vector, vector, vector), generate
+
+
 def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+
 maximum = _lanewise(_larger)
+minimum = _lanewise(_smaller)
 
 
 def _reduction(emit: Callable[[Any, Any, Any], Any]) -> Any:
@@ -184,6 +199,7 @@ def _reduction(emit: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 largest = _reduction(_larger)
+smallest = _reduction(_smaller)
 total = _reduction(lambda builder, a, b: builder.fadd(a, b))
 
 
@@ -225,8 +241,8 @@ def exp(_: Any, value: Any) -> Any:
 
 
 @intrinsic
-def transpose(_: Any, source: Any, source_offset: Any, source_stride: Any, target: Any, target_offset: Any) -> Any:
-    """Turn a 16 x 16 block, whose rows are `source_stride` apart, into 16 adjacent vectors of its columns."""
+def transpose(_: Any, source: Any, offset: Any, stride: Any, target: Any, to_offset: Any, to_stride: Any) -> Any:
+    """Copy a 16 x 16 block, turning its columns into rows. The strides are the distances between rows."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
         offsets = [builder.add(args[1], builder.mul(args[2], args[2].type(row))) for row in range(LANES)]
@@ -236,7 +252,7 @@ def transpose(_: Any, source: Any, source_offset: Any, source_stride: Any, targe
         for _round in range(4):  # each perfect shuffle moves one bit from the row index to the column index
             rows = [shuffle(builder, rows[i], rows[i + half], picks) for i in range(half) for picks in zips]
         for index, row in enumerate(rows):
-            at = builder.add(args[4], args[4].type(index * LANES))
+            at = builder.add(args[4], builder.mul(args[5], args[5].type(index)))
             builder.store(row, address(context, builder, target, args[3], at, FLOATS), align=4)
 
-    return types.void(source, types.intp, types.intp, target, types.intp), generate
+    return types.void(source, types.intp, types.intp, target, types.intp, types.intp), generate

@@ -11,7 +11,7 @@ from kwsdecode.kernels.simd import aligned_zeros
 from kwsdecode.runtime import STACKED_BINS
 
 MOST_TAPS = 4
-WEIGHT_SCALE, WEIGHT_SUM, BIAS, GAIN, SHIFT = range(5)  # rows of a layer's float parameters
+NO_SKIP = -1
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,11 @@ class Layer:
 
     @property
     def memory(self) -> int:
+        """How many earlier input frames a stream must keep for this layer."""
         return max(self.delays)
 
     def skip_delay(self, before: "Layer") -> int:
+        """How many frames this layer's output runs behind the input of the layer before it."""
         return max(before.offsets) + max(self.offsets)
 
     def quantised(self) -> "Layer":
@@ -46,18 +48,32 @@ class Layer:
 
 
 PLAN = np.dtype(
-    [(name, np.int64) for name in ("inputs", "outputs", "taps", "memory", "activated", "skip_delay")]
-    + [(name, np.int64) for name in ("weights_at", "floats_at", "history_at")]
-    + [("delays", np.int64, MOST_TAPS)]
+    [
+        ("inputs", np.int64),  # for each tap; like the outputs, padded with zeros to whole tiles
+        ("outputs", np.int64),
+        ("taps", np.int64),
+        ("delays", np.int64, MOST_TAPS),
+        ("memory", np.int64),
+        ("activated", np.int64),
+        ("skip_delay", np.int64),  # NO_SKIP if it has no skip connection
+        ("weights_at", np.int64),  # where its part of PackedLayers.weights begins,
+        ("outputs_at", np.int64),  # of the arrays that have a value for each output,
+        ("history_at", np.int64),  # and of a stream's history
+    ]
 )
 
 
 class PackedLayers(NamedTuple):
-    """Read-only, so any number of streams can share them. Widths are padded with zeros to whole tiles."""
+    """All layers, end to end. Read-only, so any number of streams can share them."""
 
-    plan: np.ndarray
+    plan: np.ndarray  # a PLAN for each layer
     weights: np.ndarray
-    floats: np.ndarray
+    # The rest have a value for each output.
+    weight_sums: np.ndarray
+    scales: np.ndarray
+    biases: np.ndarray
+    gains: np.ndarray
+    shifts: np.ndarray
 
 
 def padded(width: int) -> int:
@@ -68,7 +84,8 @@ def _check_shapes(layers: Sequence[Layer]) -> None:
     """The kernels check no bounds, so layers that disagree must not reach them."""
     widths = [STACKED_BINS, *(len(layer.weights) for layer in layers)]
     for n, layer in enumerate(layers):
-        taps, before = len(layer.offsets), layers[n - 1]
+        taps = len(layer.offsets)
+        before = layers[n - 1]
         fits = (layer.weights.shape[1:], layer.floats.shape) == ((taps, widths[n]), (4, widths[n + 1]))
         can_skip = n and widths[n - 1] == widths[n + 1] and 0 <= layer.skip_delay(before) <= before.memory
         if not fits or taps > MOST_TAPS or (layer.skip and not can_skip):
@@ -77,21 +94,38 @@ def _check_shapes(layers: Sequence[Layer]) -> None:
 
 def pack_layers(layers: Sequence[Layer]) -> PackedLayers:
     _check_shapes(layers)
+    matrices = list(map(_padded_matrix, layers))
     plan = np.zeros(len(layers), PLAN)
-    all_weights: list[np.ndarray] = []
-    all_floats: list[np.ndarray] = []
-    history_at = 0
     for index, layer in enumerate(layers):
         outputs, taps, inputs = layer.weights.shape
-        weights = np.pad(layer.weights, ((0, padded(outputs) - outputs), (0, 0), (0, padded(inputs) - inputs)))
-        weights = weights.reshape(len(weights), -1)
-        floats = np.pad(layer.floats, ((0, 0), (0, padded(outputs) - outputs)))
-        skip_delay = layer.skip_delay(layers[index - 1]) if layer.skip else -1
-        starts = sum(map(len, all_weights)), sum(map(len, all_floats)), history_at
-        sizes = padded(inputs), padded(outputs), taps, layer.memory
-        plan[index] = (*sizes, layer.activated, skip_delay, *starts, layer.delays + [0] * (MOST_TAPS - taps))
-        all_weights.append(pack_weights(weights))
-        all_floats.append(np.insert(floats, WEIGHT_SUM, weights.sum(axis=1), axis=0).ravel())
-        history_at += layer.memory * padded(inputs)
-    weights, floats = aligned_zeros(sum(map(len, all_weights)), np.int8), aligned_zeros(sum(map(len, all_floats)))
-    return PackedLayers(plan, np.concatenate(all_weights, out=weights), np.concatenate(all_floats, out=floats))
+        own = plan[index]
+        own["inputs"] = padded(inputs)
+        own["outputs"] = padded(outputs)
+        own["taps"] = taps
+        own["delays"][:taps] = layer.delays
+        own["memory"] = layer.memory
+        own["activated"] = layer.activated
+        own["skip_delay"] = layer.skip_delay(layers[index - 1]) if layer.skip else NO_SKIP
+    plan["weights_at"] = _starts(plan["outputs"] * plan["taps"] * plan["inputs"])
+    plan["outputs_at"] = _starts(plan["outputs"])
+    plan["history_at"] = _starts(plan["memory"] * plan["inputs"])
+    floats = [np.pad(layer.floats, ((0, 0), (0, -len(layer.weights) % TILE_OUTPUTS))) for layer in layers]
+    scales, biases, gains, shifts = (_aligned(parts, np.float32) for parts in zip(*floats, strict=True))
+    weights = _aligned(list(map(pack_weights, matrices)), np.int8)
+    weight_sums = _aligned([matrix.sum(axis=1) for matrix in matrices], np.float32)
+    return PackedLayers(plan, weights, weight_sums, scales, biases, gains, shifts)
+
+
+def _padded_matrix(layer: Layer) -> np.ndarray:
+    """The layer's weights as [outputs, taps * inputs], with both widths padded to whole tiles."""
+    outputs, _, inputs = layer.weights.shape
+    weights = np.pad(layer.weights, ((0, padded(outputs) - outputs), (0, 0), (0, padded(inputs) - inputs)))
+    return weights.reshape(len(weights), -1)
+
+
+def _starts(sizes: np.ndarray) -> np.ndarray:
+    return np.cumsum(sizes) - sizes
+
+
+def _aligned(parts: Sequence[np.ndarray], dtype: type) -> np.ndarray:
+    return np.concatenate(parts, out=aligned_zeros(sum(map(len, parts)), dtype))

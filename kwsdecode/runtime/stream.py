@@ -17,7 +17,7 @@ from kwsdecode.runtime import SUBSAMPLING
 FRAME_SAMPLES = SUBSAMPLING * HOP_SAMPLES
 BLOCK_SAMPLES = BLOCK_FRAMES * FRAME_SAMPLES
 OVERLAP_SAMPLES = WINDOW_SAMPLES - HOP_SAMPLES
-MOST_FRAMES = 256  # in one call of the network
+MOST_FRAMES = 288  # in one call of the network: enough for one block from a file
 CAPACITY_SAMPLES = MOST_FRAMES * FRAME_SAMPLES + OVERLAP_SAMPLES
 
 
@@ -71,7 +71,8 @@ class NetworkStream(ABC):
         while len(chunk):
             taken = min(len(chunk), CAPACITY_SAMPLES - self._filled)
             space = self._samples[self._filled : self._filled + taken]
-            space[:], chunk = chunk[:taken], chunk[taken:]
+            space[:] = chunk[:taken]
+            chunk = chunk[taken:]
             if chunk.dtype.kind == "f":
                 space *= INT16_SCALE
             self._filled += taken

@@ -13,12 +13,23 @@ import numpy as np
 
 from kwsdecode.audio import MEL_BINS
 from kwsdecode.audio.fbank import HOP_SAMPLES, SCRATCH_SIZE, compute_frames
-from kwsdecode.kernels.int8 import BLOCK_FRAMES, TILE_OUTPUTS, multiply_tile
+from kwsdecode.kernels.int8 import TILE_FRAMES, TILE_OUTPUTS, multiply_tile
 from kwsdecode.kernels.jit import Box, inner_kernel, kernel
-from kwsdecode.kernels.simd import LANES, aligned_zeros, largest, load, maximum, splat, store, store_bytes
+from kwsdecode.kernels.simd import (
+    LANES,
+    aligned_zeros,
+    largest,
+    load,
+    maximum,
+    minimum,
+    smallest,
+    splat,
+    store,
+    store_bytes,
+)
 from kwsdecode.kernels.stopwatch import Stopwatch, lap, laps_for, start_laps
 from kwsdecode.runtime import FEATURE_MEAN, FEATURE_SCALE, SKIP_SCALE, STACKED_BINS, SUBSAMPLING
-from kwsdecode.runtime.layers import BIAS, GAIN, SHIFT, WEIGHT_SCALE, WEIGHT_SUM, Layer, PackedLayers, pack_layers
+from kwsdecode.runtime.layers import NO_SKIP, Layer, PackedLayers, pack_layers
 from kwsdecode.runtime.stream import FRAME_SAMPLES, MOST_FRAMES, Network, NetworkStream, silence
 
 PASS_FRAMES = 32  # go through a layer together when there are so many, while its weights are in the cache
@@ -26,7 +37,8 @@ PASS_FRAMES = 32  # go through a layer together when there are so many, while it
 
 class Int8Tdnn(Network):
     def __init__(self, layers: Sequence[Layer]) -> None:
-        self.layers, self.packed = layers, pack_layers(layers)
+        self.layers = layers
+        self.packed = pack_layers(layers)
         self.lookahead_frames = sum(max(layer.offsets) for layer in layers)
         self.context_frames: int = int(self.packed.plan["memory"].sum())
         self.outputs = len(layers[-1].weights)
@@ -76,6 +88,17 @@ class Int8Tdnn(Network):
         return stream.buffers.history
 
 
+class Quantised(NamedTuple):
+    """A layer's spliced inputs as bytes: value = low + step * byte, with a low and a step for each frame."""
+
+    bytes: np.ndarray  # [PASS_FRAMES, taps * inputs], flat
+    lows: np.ndarray
+    steps: np.ndarray
+    # The extremes of each row of activations, from which those come.
+    row_lows: np.ndarray
+    row_highs: np.ndarray
+
+
 class Buffers(NamedTuple):
     samples: np.ndarray
     history: np.ndarray  # each layer's last few input frames
@@ -84,26 +107,32 @@ class Buffers(NamedTuple):
     fbank_scratch: np.ndarray
     features: np.ndarray
     activations: np.ndarray  # [3 layers in turn, remembered frames + PASS_FRAMES, widest layer]
-    quantised: np.ndarray
-    ranges: np.ndarray  # [PASS_FRAMES, 2]: the value of byte 0, and of one step
+    quantised: Quantised
     products: np.ndarray
 
 
 class Int8Stream(NetworkStream):
     def __init__(self, layers: PackedLayers, first_history: np.ndarray, laps: np.ndarray | None) -> None:
         super().__init__()
-        plan, self._first_history = layers.plan, first_history
+        self._first_history = first_history
+        plan = layers.plan
         widest = int(max(plan["inputs"].max(), plan["outputs"].max()))
+        rows = int(plan["memory"].max()) + PASS_FRAMES
         self.buffers = Buffers(
             samples=self._samples,
             history=aligned_zeros(len(first_history)),
             outputs=aligned_zeros((MOST_FRAMES, int(plan["outputs"][-1]))),
             fbank_scratch=aligned_zeros(SCRATCH_SIZE),
             features=aligned_zeros((PASS_FRAMES * SUBSAMPLING, MEL_BINS)),
-            activations=aligned_zeros((3, int(plan["memory"].max()) + PASS_FRAMES, widest)),
-            quantised=aligned_zeros(PASS_FRAMES * int((plan["taps"] * plan["inputs"]).max()), np.uint8),
-            ranges=aligned_zeros((PASS_FRAMES, 2)),
-            products=aligned_zeros((BLOCK_FRAMES, TILE_OUTPUTS)),
+            activations=aligned_zeros((3, rows, widest)),
+            quantised=Quantised(
+                bytes=aligned_zeros(PASS_FRAMES * int((plan["taps"] * plan["inputs"]).max()), np.uint8),
+                lows=aligned_zeros(PASS_FRAMES),
+                steps=aligned_zeros(PASS_FRAMES),
+                row_lows=aligned_zeros(rows),
+                row_highs=aligned_zeros(rows),
+            ),
+            products=aligned_zeros((TILE_FRAMES, TILE_OUTPUTS)),
         )
         self._box = Box((layers, self.buffers, laps))
         self.reset()
@@ -124,14 +153,16 @@ def _run_frames(box: Any, frames: int, spare_samples: int) -> None:
     start_laps(laps)
     for first in range(0, frames, PASS_FRAMES):
         _run_pass(layers, buffers, first, min(PASS_FRAMES, frames - first), laps)
-    samples, spare = buffers.samples, buffers.samples[frames * FRAME_SAMPLES :]
+    spare = buffers.samples[frames * FRAME_SAMPLES :]
     for n in range(0, spare_samples if frames else 0, LANES):
-        store(samples, n, load(spare, n))
+        store(buffers.samples, n, load(spare, n))
 
 
 @inner_kernel
 def _run_pass(layers: PackedLayers, buffers: Buffers, first: int, frames: int, laps: np.ndarray | None) -> None:
-    activations, features = buffers.activations, buffers.features[: frames * SUBSAMPLING]
+    """Take frames from their samples through every layer, to `buffers.outputs`."""
+    activations = buffers.activations
+    features = buffers.features[: frames * SUBSAMPLING]
     now = activations.shape[1] - PASS_FRAMES  # the row of the pass's first frame
     compute_frames(buffers.samples, first * FRAME_SAMPLES, HOP_SAMPLES, buffers.fbank_scratch, features)
     for frame in range(frames):
@@ -144,20 +175,24 @@ def _run_pass(layers: PackedLayers, buffers: Buffers, first: int, frames: int, l
             store(stacked, at, (energies - FEATURE_MEAN) * FEATURE_SCALE)
     lap(laps, 0)
     for index in range(len(layers.plan)):
-        layer, source = layers.plan[index], activations[index % 3]
+        layer = layers.plan[index]
+        source = activations[index % 3]
         _swap_history(layer, source, now, frames, buffers.history)
-        _quantise(layer, source, now, frames, buffers.quantised, buffers.ranges)
+        _find_ranges(layer, source, now, frames, buffers.quantised)
+        _quantise(layer, source, now, frames, buffers.quantised)
         last = index == len(layers.plan) - 1
         target = buffers.outputs[first:] if last else activations[(index + 1) % 3, now:]
         skipped = activations[(index + 2) % 3, now - layer.skip_delay :]
-        _multiply(layer, layers, buffers.quantised, buffers.ranges[:frames], buffers.products, skipped, target)
+        _multiply(layer, layers, buffers.quantised, frames, buffers.products, skipped, target)
         lap(laps, index + 1)
 
 
 @inner_kernel
 def _swap_history(layer: Any, source: np.ndarray, now: int, frames: int, history: np.ndarray) -> None:
     """Put the remembered frames before the new ones, and remember the last ones."""
-    width, oldest, memory, inputs = source.shape[1], now - layer.memory, layer.memory, layer.inputs
+    width = source.shape[1]
+    memory, inputs = layer.memory, layer.inputs
+    oldest = now - memory
     own = history[layer.history_at :]
     for frame in range(memory):
         for n in range(0, inputs, LANES):
@@ -168,53 +203,74 @@ def _swap_history(layer: Any, source: np.ndarray, now: int, frames: int, history
 
 
 @inner_kernel
-def _quantise(layer: Any, source: np.ndarray, now: int, frames: int, quantised: np.ndarray, ranges: np.ndarray) -> None:
-    """Splice each frame's taps, and spread their range over 0 to 255."""
-    width, inputs, taps = source.shape[1], layer.inputs, layer.taps
+def _find_ranges(layer: Any, source: np.ndarray, now: int, frames: int, quantised: Quantised) -> None:
+    """Give each frame the low and the step that spread the range of all its taps, and zero, over 0 to 255."""
+    width = source.shape[1]
+    for row in range(now - layer.memory, now + frames):
+        low, high = splat(0), splat(1e-6)
+        for n in range(row * width, row * width + layer.inputs, 2 * LANES):
+            a, b = load(source, n), load(source, n + LANES)
+            low = minimum(low, minimum(a, b))
+            high = maximum(high, maximum(a, b))
+        quantised.row_lows[np.uint64(row)] = smallest(low)
+        quantised.row_highs[np.uint64(row)] = largest(high)
+    for frame in range(0, frames, LANES):
+        low, high = splat(0), splat(0)
+        for tap in range(layer.taps):
+            low = minimum(low, load(quantised.row_lows, now + frame - layer.delays[tap]))
+            high = maximum(high, load(quantised.row_highs, now + frame - layer.delays[tap]))
+        store(quantised.lows, frame, low)
+        store(quantised.steps, frame, (high - low) / 255)
+
+
+@inner_kernel
+def _quantise(layer: Any, source: np.ndarray, now: int, frames: int, quantised: Quantised) -> None:
+    """Splice each frame's taps, as bytes."""
+    width = source.shape[1]
+    inputs, taps = layer.inputs, layer.taps
     for frame in range(frames):
-        high, negated_low = splat(1e-6), splat(0)
+        scale = splat(np.float32(1) / quantised.steps[frame])
+        shift = 0.5 - scale * quantised.lows[frame]
         for tap in range(taps):
             row = (now + frame - layer.delays[tap]) * width
-            for n in range(row, row + inputs, 2 * LANES):
-                a, b = load(source, n), load(source, n + LANES)
-                high, negated_low = maximum(high, maximum(a, b)), maximum(negated_low, maximum(0 - a, 0 - b))
-        ranges[frame, 0] = -largest(negated_low)
-        ranges[frame, 1] = (largest(high) - ranges[frame, 0]) / np.float32(255)
-    for frame in range(frames):
-        scale = splat(np.float32(1) / ranges[frame, 1])
-        shift = 0.5 - scale * ranges[frame, 0]
-        for tap in range(taps):
-            row = (now + frame - layer.delays[tap]) * width
-            for n in range(0, inputs, LANES):
-                store_bytes(quantised, (frame * taps + tap) * inputs + n, load(source, row + n) * scale + shift)
+            spliced = (frame * taps + tap) * inputs
+            for n in range(0, inputs, 2 * LANES):
+                a, b = load(source, row + n), load(source, row + n + LANES)
+                store_bytes(quantised.bytes, spliced + n, a * scale + shift)
+                store_bytes(quantised.bytes, spliced + n + LANES, b * scale + shift)
 
 
 @inner_kernel
 def _multiply(
     layer: Any,
     layers: PackedLayers,
-    quantised: np.ndarray,
-    ranges: np.ndarray,
+    quantised: Quantised,
+    frames: int,
     products: np.ndarray,
     skipped: np.ndarray,
     target: np.ndarray,
 ) -> None:
-    """The frames are rounded up to whole blocks, for which every buffer has room. Nothing reads the extra ones."""
-    inputs, outputs, activated, skip = layer.taps * layer.inputs, layer.outputs, layer.activated, layer.skip_delay >= 0
-    floats, weights = layers.floats[layer.floats_at :], layers.weights[layer.weights_at :]
-    for tile in range(0, outputs, TILE_OUTPUTS):
-        for block in range(0, len(ranges), BLOCK_FRAMES):
-            multiply_tile(quantised[block * inputs :], inputs, weights, tile * inputs, products)
-            for at in range(tile, tile + TILE_OUTPUTS, LANES):
-                scale, weight_sum = load(floats, WEIGHT_SCALE * outputs + at), load(floats, WEIGHT_SUM * outputs + at)
-                bias, gain = load(floats, BIAS * outputs + at), load(floats, GAIN * outputs + at)
-                shift = load(floats, SHIFT * outputs + at)
-                for n in range(BLOCK_FRAMES):
-                    frame = np.uint64(block + n)
-                    y = load(products, n * TILE_OUTPUTS + at - tile) * ranges[frame, 1] + weight_sum * ranges[frame, 0]
+    """Compute the layer's outputs from its quantised inputs, one tile of frames and outputs at a time."""
+    inputs = layer.taps * layer.inputs
+    is_activated = layer.activated
+    has_skip = layer.skip_delay != NO_SKIP
+    for tile in range(0, layer.outputs, TILE_OUTPUTS):
+        weights = layers.weights[layer.weights_at + tile * inputs :]
+        for first in range(0, frames, TILE_FRAMES):
+            count = min(TILE_FRAMES, frames - first)
+            multiply_tile(quantised.bytes[first * inputs :], count, inputs, weights, products)
+            for output in range(tile, tile + TILE_OUTPUTS, LANES):
+                at = layer.outputs_at + output
+                weight_sum = load(layers.weight_sums, at)
+                scale, bias = load(layers.scales, at), load(layers.biases, at)
+                gain, shift = load(layers.gains, at), load(layers.shifts, at)
+                for n in range(count):
+                    frame = first + n
+                    step, low = quantised.steps[np.uint64(frame)], quantised.lows[np.uint64(frame)]
+                    y = load(products, n * TILE_OUTPUTS + output - tile) * step + weight_sum * low
                     y = y * scale + bias
-                    if activated:
+                    if is_activated:
                         y = maximum(y, 0) * gain + shift
-                    if skip:
-                        y = y + load(skipped, (block + n) * skipped.shape[1] + at) * SKIP_SCALE
-                    store(target, (block + n) * target.shape[1] + at, y)
+                    if has_skip:
+                        y = y + load(skipped, frame * skipped.shape[1] + output) * SKIP_SCALE
+                    store(target, frame * target.shape[1] + output, y)
