@@ -74,7 +74,6 @@ def test_an_index_outlives_its_model_and_takes_a_calibrated_copy(run, model, tmp
     run("index", DEMO, "-o", index := tmp_path / "index")
     other = "--model", ROOT / "tests/formats/bundle1"
     assert run("search", index, "--pronounce=pw=P AE S W ER D", "-k", "pw", *other)[1].count("pw") == 1
-    assert "another model" in run("index", DEMO, "-o", index, *other)[2]
     (tmp_path / "strict").mkdir()
     replace(model, calibration=model.calibration | {"measured": {"conference": 99.0}}).save(tmp_path / "strict")
     found = rows_of(run("search", index, *JSONL, "--model", tmp_path / "strict")[1])

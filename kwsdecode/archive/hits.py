@@ -3,7 +3,7 @@
 import io
 import sqlite3
 from collections.abc import Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -16,7 +16,6 @@ from kwsdecode.decode.spotter import Detection
 SCHEMA = Schema(
     "a kwsdecode monitor database",
     0x4B57534D,
-    1,
     """
     CREATE TABLE about (id TEXT NOT NULL);
     INSERT INTO about VALUES (lower(hex(randomblob(8))));
@@ -33,27 +32,41 @@ SCHEMA = Schema(
     CREATE INDEX recordings_by_name ON recordings (name);
     CREATE INDEX hits_by_place ON hits (recording, keyword, end);
     """,
+    (
+        """
+        ALTER TABLE recordings ADD COLUMN opening TEXT;
+        CREATE INDEX recordings_by_opening ON recordings (opening);
+        CREATE INDEX recordings_by_time ON recordings (modified);
+        CREATE TABLE signatures (recording INTEGER NOT NULL REFERENCES recordings, step INTEGER NOT NULL,
+            part BLOB NOT NULL, PRIMARY KEY (recording, step));
+        CREATE TABLE files (name TEXT PRIMARY KEY, recording INTEGER REFERENCES recordings, state TEXT NOT NULL,
+            detector TEXT, failed INTEGER NOT NULL);
+        UPDATE recordings SET name = public_name(name), error = NULL WHERE name != public_name(name);
+        REINDEX recordings_by_name;
+        """,
+    ),
 )
 KINDS = ("speech", "music", "silence")
 
 
-@dataclass(frozen=True)
-class Clip:
-    start: float
-    samples: np.ndarray
+class Clip(NamedTuple):
+    start: float  # seconds into the recording
+    mp3: bytes
 
-    def encoded(self) -> bytes:
-        """As MP3, which every browser plays, and loud enough to hear."""
-        samples = self.samples * (0.8 / max(np.abs(self.samples).max(initial=0), 0.02))
-        soundfile.write(file := io.BytesIO(), samples, SAMPLE_RATE, format="MP3", compression_level=0.6)
-        return file.getvalue()
+
+def encoded(samples: np.ndarray) -> bytes:
+    """A clip's samples as MP3, which every browser plays, and loud enough to hear."""
+    samples = samples * (0.8 / max(np.abs(samples).max(initial=0), 0.02))
+    soundfile.write(file := io.BytesIO(), samples, SAMPLE_RATE, format="MP3", compression_level=0.6)
+    return file.getvalue()
 
 
 class Log:
     """One recording's rows. Writing the same thing twice leaves it there once, so audio may safely be heard again."""
 
     def __init__(self, database: sqlite3.Connection, recording: int) -> None:
-        self.database, self.recording = database, recording
+        self.database = database
+        self.recording = recording
 
     @classmethod
     def new(cls, database: sqlite3.Connection, name: str) -> "Log":
@@ -75,23 +88,40 @@ class Log:
             names = ", ".join(f"{name} = ?" for name in columns)
             self.database.execute(f"UPDATE recordings SET {names} WHERE id = ?", (*columns.values(), self.recording))
 
-    def has(self, hit: Detection) -> bool:
-        query = "SELECT start, end FROM hits WHERE recording = ? AND keyword = ? AND end BETWEEN ? AND ?"
-        near = self.database.execute(query, (self.recording, hit.keyword, hit.start, hit.end + 60))
-        return any(hit.is_same_event(start, end) for start, end in near)
+    def find(self, hit: Detection) -> sqlite3.Row | None:
+        """The stored hit of the same keyword at the same place, if there is one."""
+        query = "SELECT id, start, end, model FROM hits WHERE recording = ? AND keyword = ? AND end BETWEEN ? AND ?"
+        near = self.database.execute(query, (self.recording, hit.keyword, hit.start, hit.end + 60)).fetchall()
+        return next((row for row in near if hit.is_same_event(row["start"], row["end"])), None)
 
     def add(self, hit: Detection, time: float, raw_score: float, model: str, clip: Clip) -> int:
-        row = self.recording, hit.keyword, time, hit.start, hit.end, hit.score, raw_score, model, clip.start
-        query, content = "INSERT INTO hits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id", clip.encoded()
+        row = self.recording, hit.keyword, time, hit.start, hit.end, hit.score, raw_score, model, *clip
+        query = "INSERT INTO hits VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id"
         with self.database:  # the position must not lag a stored hit, or a replay of it would pass for new audio
             reached = "UPDATE recordings SET position = max(position, ?) WHERE id = ?"
             self.database.execute(reached, (int(hit.end * SAMPLE_RATE), self.recording))
-            return self.database.execute(query, (*row, content)).fetchone()[0]
+            return self.database.execute(query, row).fetchone()[0]
+
+    def rescore(self, hit: int, score: float, raw_score: float, model: str) -> None:
+        with self.database:
+            query = "UPDATE hits SET score = ?, raw_score = ?, model = ? WHERE id = ?"
+            self.database.execute(query, (score, raw_score, model, hit))
 
     def lengthen(self, hit: int, clip: Clip) -> None:
-        content = clip.encoded()
         with self.database:
-            self.database.execute("UPDATE hits SET clip = ? WHERE id = ?", (content, hit))
+            self.database.execute("UPDATE hits SET clip_start = ?, clip = ? WHERE id = ?", (*clip, hit))
+
+    def signature(self) -> np.ndarray:
+        parts = self.database.execute("SELECT part FROM signatures WHERE recording = ? ORDER BY step", [self.recording])
+        return np.frombuffer(b"".join(part for (part,) in parts), "<f4")
+
+    def extend_signature(self, step: int, values: np.ndarray) -> None:
+        """Keep what is new of the values that begin at `step`. The transaction is left open for what they lead to."""
+        query = "SELECT step + length(part) / 4 FROM signatures WHERE recording = ? ORDER BY step DESC"
+        (known,) = self.database.execute(f"{query} LIMIT 1", (self.recording,)).fetchone() or (0,)
+        if step <= known < step + len(values):
+            row = self.recording, known, values[known - step :].tobytes()
+            self.database.execute("INSERT INTO signatures VALUES (?, ?, ?)", row)
 
     def advance(self, position: int, spans: Iterable[Span], origin: float) -> None:
         """In one transaction: how far the audio has been heard, and what was in the part not yet counted."""

@@ -33,7 +33,7 @@ function filtered() {
   const limit = (id, otherwise) => ($(id).value ? new Date($(id).value) / 1000 : otherwise);
   const since = limit("since", -Infinity), until = limit("until", Infinity);
   const source = $("source").value.toLowerCase(), keyword = $("keyword").value, mark = $("mark").value;
-  const within = (recording, time) => time >= since && time < until && data.recordings[recording].toLowerCase().includes(source);
+  const within = (recording, time) => time >= since && time < until && (data.recordings[recording] ?? "").toLowerCase().includes(source);
   const hits = data.hits.filter((hit) => within(hit.recording, hit.time) && (!keyword || hit.keyword === keyword)
     && !(hit.score < $("score").valueAsNumber) && (!mark || (marks[hit.id] || "unmarked") === mark));
   return { hits, heard: data.heard.filter(([recording, time]) => within(recording, time)) };

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from kwsdecode.archive.database import opened
+from kwsdecode.archive.database import opened, public_name
 from kwsdecode.archive.hits import SCHEMA
 from kwsdecode.archive.marks import FORMAT_VERSION
 from kwsdecode.errors import require
@@ -15,6 +15,10 @@ from kwsdecode.storage import replacing
 
 MOST_HITS = 10_000  # each clip adds about 25 kB
 TEMPLATES = Path(__file__).parent
+# Seconds of each kind of sound, for each recording and quarter of an hour, from the minutes that reach into a period.
+HEARD = """
+    SELECT recording, min(time), total(speech), total(music), total(silence) FROM heard
+    WHERE time + speech + music + silence > ? AND time < ? GROUP BY recording, CAST(time / 900 AS INT)"""
 
 
 def write_page(path: Path, page: Path, keywords: Sequence[str], period: tuple[float, float]) -> int:
@@ -29,14 +33,16 @@ def write_page(path: Path, page: Path, keywords: Sequence[str], period: tuple[fl
         count = database.execute(f"SELECT count(*) FROM hits WHERE {chosen}", values).fetchone()[0]
         require(count <= MOST_HITS, f"a page holds {MOST_HITS} hits, not {count}; choose with --since, --until or -k")
         hits = [dict(row) for row in database.execute(f"SELECT * FROM hits WHERE {chosen} ORDER BY time", values)]
-        sums = "SELECT recording, min(time), total(speech), total(music), total(silence) FROM heard"
-        heard = database.execute(f"{sums} WHERE time > ? - 60 AND time < ? GROUP BY 1, CAST(time / 900 AS INT)", period)
+        heard = list(map(tuple, database.execute(HEARD, period)))
+        # With chosen keywords, other recordings still count towards the hours heard, but without their names.
+        named = {hit["recording"] for hit in hits} | {row[0] for row in heard if not keywords}
+        rows = database.execute("SELECT id, name FROM recordings")
         data = {
             "format_version": FORMAT_VERSION,
             "database": database.execute("SELECT id FROM about").fetchone()[0],
             "title": path.name,
-            "recordings": dict(map(tuple, database.execute("SELECT id, name FROM recordings"))),
-            "heard": list(map(tuple, heard)),
+            "recordings": {number: public_name(name) for number, name in rows if number in named},
+            "heard": heard,
             "hits": [{name: value for name, value in hit.items() if name != "clip"} for hit in hits],
         }
     _write(page, json.dumps(data).replace("<", "\\u003c"), {hit["id"]: hit["clip"] for hit in hits})

@@ -13,11 +13,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 from kwsdecode.archive.hits import Log
 from kwsdecode.audio import SAMPLE_RATE, as_floats
 
-STEP_SAMPLES, WINDOW_STEPS = 80, 12  # short steps and a long window, as a replay may begin at any sample
+STEP_SAMPLES = 80  # short, as a replay may begin at any sample
+WINDOW_STEPS = 12
 STEPS_PER_SECOND = SAMPLE_RATE // STEP_SAMPLES
-LATEST_STEPS, OPENING_STEPS = 180 * STEPS_PER_SECOND, 120 * STEPS_PER_SECOND  # that are remembered
-CHECK_STEPS, FEWEST_STEPS, UNSURE_STEPS = 100, 80, 40  # a decoder's first frames are not to be trusted
-MOST_ERROR_DB, LEAST_SPREAD_DB, SPREAD_PER_ERROR = 2.0, 1.5, 5.0
+LATEST_STEPS = 180 * STEPS_PER_SECOND  # that are remembered
+OPENING_STEPS = 120 * STEPS_PER_SECOND
+CHECK_STEPS = 100  # that are compared at once
+UNSURE_STEPS = 40  # a decoder's first frames are not to be trusted
+FEWEST_STEPS = 80  # of a match
+MOST_ERROR_DB = 2.0
+LEAST_SPREAD_DB = 1.5  # a steady sound matches anywhere
+SPREAD_PER_ERROR = 5.0
+SURE_CHANGES = 40  # steps at which the level moves by a decibel; with fewer, a pause and one onset may match by chance
 
 
 def loudness(samples: np.ndarray) -> np.ndarray:
@@ -98,15 +105,44 @@ class _Comparison:
 
 
 def find_replay(blocks: Iterator[np.ndarray], log: Log, memory: Memory) -> tuple[int | None, Iterator[np.ndarray]]:
-    """The position at which a new connection begins, or None if its audio is new; and all of its blocks."""
-    row = log.row
-    end, opening = row["position"] // STEP_SAMPLES, row["connected"] // STEP_SAMPLES
+    """The position at which a new connection begins, or None if its audio is new; and all of its blocks.
+
+    A replay from the programme's start wins. Otherwise the shortest sure match does, or else the longest unsure one.
+    """
+    end = log.row["position"] // STEP_SAMPLES
+    if not end:
+        return None, blocks
     first = max(0, end - LATEST_STEPS)
-    latest, start = memory.recall(first, end), memory.recall(opening, min(end, opening + OPENING_STEPS))
-    comparisons = [_Comparison(latest, first, np.arange(len(latest))), _Comparison(start, opening, np.arange(2))]
-    held, samples, step, position = [], np.zeros(0, np.float32), 0, None
-    while position is None and end and any(len(each.places) for each in comparisons):
-        block = next(blocks, None)
+    opening = log.row["connected"] // STEP_SAMPLES
+    remembered = memory.recall(first, end)
+    latest = _Comparison(remembered, first, np.arange(len(remembered)))
+    start = _Comparison(memory.recall(opening, min(end, opening + OPENING_STEPS)), opening, np.arange(2))
+    held: list[np.ndarray] = []
+    position = None
+    is_sure = False
+    changes = 0
+    for step, levels in _levels_to_check(blocks, held):
+        start.compare(levels, step)
+        latest.compare(levels, step)
+        changes += np.count_nonzero(np.abs(np.diff(levels)) >= 1)
+        reached = (step // CHECK_STEPS + 1) * CHECK_STEPS
+        if (restart := start.verdict(reached)) is not None:
+            return restart, chain(held, blocks)
+        if (match := latest.verdict(reached)) is not None and not is_sure:
+            position = match
+            is_sure = changes >= SURE_CHANGES
+        if not len(start.places) and (is_sure or not len(latest.places)):
+            return position, chain(held, blocks)
+    # It broke off again, in the middle of what may be a replay.
+    verdicts = start.verdict(np.inf), position if is_sure else latest.verdict(np.inf), position
+    return next((verdict for verdict in verdicts if verdict is not None), None), iter(held)
+
+
+def _levels_to_check(blocks: Iterator[np.ndarray], held: list[np.ndarray]) -> Iterator[tuple[int, np.ndarray]]:
+    """A connection's decibels, CHECK_STEPS at a time, each with its first step. The blocks are kept in `held`."""
+    samples = np.zeros(0, np.float32)
+    step = 0
+    for block in chain(blocks, [None]):
         if block is not None:
             held.append(block)
             samples = np.concatenate([samples, as_floats(block)])
@@ -114,16 +150,6 @@ def find_replay(blocks: Iterator[np.ndarray], log: Log, memory: Memory) -> tuple
         levels = levels if block is None else levels[: len(levels) // CHECK_STEPS * CHECK_STEPS]
         for at in range(0, len(levels), CHECK_STEPS):
             skip = 0 if step else UNSURE_STEPS
-            for each in comparisons:
-                each.compare(levels[at + skip : at + CHECK_STEPS], step + skip)
+            yield step + skip, levels[at + skip : at + CHECK_STEPS]
             step += CHECK_STEPS
-            if (position := _first_verdict(comparisons, step)) is not None:
-                break
         samples = samples[len(levels) * STEP_SAMPLES :]
-        if block is None and position is None:  # it broke off again, in the middle of what may be a replay
-            position = _first_verdict(comparisons, np.inf)
-    return position, chain(held, blocks)
-
-
-def _first_verdict(comparisons: list[_Comparison], step: float) -> int | None:
-    return next((position for each in comparisons if (position := each.verdict(step)) is not None), None)

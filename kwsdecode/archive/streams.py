@@ -10,26 +10,27 @@ import numpy as np
 from kwsdecode.archive.database import opened
 from kwsdecode.archive.hits import SCHEMA, Log
 from kwsdecode.archive.replays import Memory, find_replay
+from kwsdecode.archive.signatures import blocks_of
 from kwsdecode.archive.watcher import Announce, Watcher
-from kwsdecode.audio.files import read_blocks
-from kwsdecode.audio.samples import checked_blocks
 from kwsdecode.audio.source import Source
-from kwsdecode.decode.spotter import Spotter
 from kwsdecode.errors import InputError
+from kwsdecode.live.keywords import Keywords
 
 RETRY_SECONDS = (0.25, 30.0)  # the wait doubles for as long as nothing new is heard
 log = logging.getLogger(__name__)
 
 
-def follow_stream(source: Source, spotter: Spotter, path: Path, announce: Announce, once: bool) -> bool:
+def follow_stream(source: Source, keywords: Keywords, path: Path, announce: Announce, once: bool) -> bool:
     """Returns, with whether all went well, only if `once` or if the source is standard input."""
     with opened(path, SCHEMA) as database:
         rows = Log.latest(database, source.name) or Log.new(database, source.name)
-        watcher, memory, wait = Watcher(spotter, rows, announce, is_live=True), Memory(rows), RETRY_SECONDS[0]
+        watcher = Watcher(keywords.spotter, rows, announce, is_live=True)
+        memory = Memory(rows)
+        wait = RETRY_SECONDS[0]
         while True:
             errors: list[InputError] = []
             before = rows.row["position"]
-            _hear_connection(_until_dropped(source, errors), rows, watcher, memory)
+            _hear_connection(_until_dropped(source, errors), keywords, rows, watcher, memory)
             rows.update(error=str(errors[0]) if errors else None)
             if errors:
                 log.warning("%s", errors[0])
@@ -42,26 +43,33 @@ def follow_stream(source: Source, spotter: Spotter, path: Path, announce: Announ
 
 def _until_dropped(source: Source, errors: list[InputError]) -> Iterator[np.ndarray]:
     try:
-        yield from filter(len, checked_blocks(read_blocks(source), source.name))
+        yield from filter(len, blocks_of(source))
     except InputError as error:
         errors.append(error)
 
 
-def _hear_connection(blocks: Iterator[np.ndarray], rows: Log, watcher: Watcher, memory: Memory) -> None:
+def _hear_connection(
+    blocks: Iterator[np.ndarray], keywords: Keywords, rows: Log, watcher: Watcher, memory: Memory
+) -> None:
     replayed, blocks = find_replay(blocks, rows, memory)
-    position, began = rows.row["position"] if replayed is None else replayed, False
+    position = rows.row["position"] if replayed is None else replayed
+    began = False
     for block in blocks:
-        block, position = block[max(0, watcher.position - position) :], position + len(block)
-        if len(block) and not began:
-            began, first = True, position - len(block)
+        unheard = block[max(0, watcher.position - position) :]
+        position += len(block)
+        if len(unheard) and not began:
+            began = True
+            first = position - len(unheard)
             if first > watcher.position:  # what came just before is not to be had again
                 watcher.start_at(first)
             if replayed is None:
                 rows.update(connected=first)
             memory.start_at(first)
         if began:
-            memory.add(block)
-            watcher.feed(block)
+            if watcher.spotter is not keywords.spotter:
+                watcher.switch_to(keywords.spotter)
+            memory.add(unheard)
+            watcher.feed(unheard)
     if began:
         memory.save()
         watcher.finish()

@@ -6,13 +6,17 @@ import logging
 import math
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from kwsdecode.cli import detector, options, printing
+from kwsdecode.cli import detector, live, options, printing
 from kwsdecode.errors import require
 from kwsdecode.outputs import claim_database, output_file
+
+if TYPE_CHECKING:
+    from kwsdecode.decode.spotter import Spotter
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +46,7 @@ def add_commands(commands: Any) -> None:
     options.add_audio(parser)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the index to make or add to")
     options.declare_output(parser)
+    parser.add_argument("--keep-deleted", action="store_true", help="keep recordings whose files have been deleted")
     options.add_model(parser)
     options.add_jobs(parser)
 
@@ -71,14 +76,15 @@ def monitor(args: Namespace) -> int:
     from kwsdecode.audio.source import Source
     from kwsdecode.formats.output import OUTPUTS
 
-    sources = [Source("-", "stdin", raw=options.raw_form(args)) if x == "-" else Source.of(x) for x in args.audio]
-    spotter = detector.make_spotter(args)
-    output = OUTPUTS[args.format](spotter.names, sources)
+    named = [Source("-", "stdin") if name == "-" else Source.of(name) for name in args.audio]
+    sources = [replace(source, raw=options.raw_form(args)) for source in named]
+    keywords = live.followed_keywords(args)
+    output = OUTPUTS[args.format](keywords.names, sources)
     claim_database(args.database, SCHEMA.application_id, SCHEMA.name)
     options.print_lines_at_once()
     try:
         fine = monitoring.monitor(
-            sources, spotter, args.database, lambda s, d: output.add(s, 1, d), args.once, args.jobs
+            sources, keywords, args.database, lambda s, d: output.add(s, 1, d), args.once, args.jobs
         )
     except KeyboardInterrupt:
         log.info("%s", monitoring.summary(args.database))
@@ -100,13 +106,17 @@ def report(args: Namespace) -> None:
 def index(args: Namespace) -> int:
     """Keep what the network makes of an archive, so that `search` finds any keyword without the audio."""
     from kwsdecode.archive.index import SCHEMA, build_index
+    from kwsdecode.audio.urls import URL
     from kwsdecode.runtime.bundle import Model
 
     sources = options.find_sources(args)
     model = Model.load(args.model)
     claim_database(args.output, SCHEMA.application_id, SCHEMA.name, options.files_of(sources))
+    folders = (
+        [] if args.keep_deleted else [Path(name) for name in args.audio if not URL.match(name) and Path(name).is_dir()]
+    )
     status = 0
-    for error in build_index(args.output, sources, model, args.jobs):
+    for error in build_index(args.output, sources, model, args.jobs, folders):
         print(f"kwsdecode: {error}", file=sys.stderr)
         status = 1
     return status
@@ -114,18 +124,16 @@ def index(args: Namespace) -> int:
 
 def search(args: Namespace) -> int:
     """Find keywords in an index, as `spot` would in its audio."""
-    from kwsdecode.archive.index import indexed_model, indexed_recordings, search_index
+    from kwsdecode.archive.search import IndexSearch
     from kwsdecode.runtime.bundle import Model
 
-    spotter = detector.make_spotter(
-        Namespace(**vars(args) | {"model": indexed_model(args.index, Model.load(args.model))})
-    )
-    recordings = indexed_recordings(args.index)
-    sources, rows = [source for source, _ in recordings], [row for _, row in recordings]
-    output = printing.make_output(args, spotter, sources, apart=False)
-    return printing.print_outcomes(
-        output, zip(sources, search_index(args.index, spotter, rows, args.jobs), strict=True)
-    )
+    def spotter_for(model: Model) -> "Spotter":
+        return detector.make_spotter(Namespace(**vars(args) | {"model": model}))
+
+    searching = IndexSearch(args.index, Model.load(args.model), spotter_for)
+    sources = [recording.source for recording in searching.recordings]
+    output = printing.make_output(args, searching.spotter, sources, apart=False)
+    return printing.print_outcomes(output, searching.outcomes(args.jobs))
 
 
 def score(args: Namespace) -> None:

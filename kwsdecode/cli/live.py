@@ -2,6 +2,7 @@
 
 import logging
 from argparse import Namespace
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ from kwsdecode.cli import detector, options
 from kwsdecode.errors import require
 
 if TYPE_CHECKING:
+    from kwsdecode.decode.spotter import Spotter
     from kwsdecode.live.keywords import Keywords
 
 MOST_FOLLOWING_SECONDS = 600
@@ -37,10 +39,25 @@ def add_commands(commands: Any) -> None:
     add("--most-clients", type=options.count, default=500, metavar="N", help="(default: 500)")
 
 
-def _keywords(args: Namespace) -> "Keywords":
+def followed_keywords(args: Namespace) -> "Keywords":
     from kwsdecode.live.keywords import Keywords
 
-    return Keywords(partial(detector.make_spotter, args), detector.detector_files(args))
+    return Keywords(detector.make_spotter(args), partial(_spotter_after_edit, args), detector.detector_files(args))
+
+
+def _spotter_after_edit(args: Namespace) -> "Spotter | None":
+    """An empty keyword file is a mistake at the start, but later it means that its keywords were deleted."""
+    from kwsdecode.lang.keyword_file import EmptyListError, KeywordList
+
+    listed = KeywordList()
+    files = []
+    for path in args.keywords:
+        with suppress(EmptyListError):
+            listed.read(path)
+            files.append(path)
+    if args.keywords and not (listed.rates or args.keyword or args.kwlist or args.enrolled):
+        return None
+    return detector.make_spotter(Namespace(**vars(args) | {"keywords": files}))
 
 
 def listen(args: Namespace) -> None:
@@ -58,7 +75,9 @@ def listen(args: Namespace) -> None:
     from kwsdecode.live.requests import Requests
 
     require(args.following <= MOST_FOLLOWING_SECONDS, f"--following is at most {MOST_FOLLOWING_SECONDS} seconds")
-    keywords, requests, source = _keywords(args), Requests(args.following, args.save, args.then), Source("microphone")
+    keywords = followed_keywords(args)
+    requests = Requests(args.following, args.save, args.then)
+    source = Source("microphone")
     output = OUTPUTS[args.format](keywords.spotter.names, [source], speakers=keywords.spotter.speakers)
     options.print_lines_at_once()
     log.info("listening; Ctrl-C stops")
@@ -71,4 +90,4 @@ def serve(args: Namespace) -> None:
 
     from kwsdecode.live.server import Server
 
-    asyncio.run(Server(_keywords(args), args.language, args.most_clients).run(args.uri))
+    asyncio.run(Server(followed_keywords(args), args.language, args.most_clients).run(args.uri))

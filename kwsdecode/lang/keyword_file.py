@@ -31,6 +31,10 @@ MAX_LINE_CHARACTERS = 1000
 MAX_HEADING_LINES = 5
 
 
+class EmptyListError(InputError):
+    """A keyword file holds nothing but blank lines and comments."""
+
+
 @dataclass
 class KeywordList:
     rates: dict[str, float | None] = field(default_factory=dict)
@@ -49,7 +53,8 @@ class KeywordList:
                     count += 1
             except InputError as error:
                 raise InputError(f"{path}, line {number}: {error}") from error
-        require(count > 0, f"{path}: no keywords in this file")
+        if not count:
+            raise EmptyListError(f"{path}: no keywords in this file")
 
     def _add(self, text: str, option: str) -> None:
         found = OPTION.fullmatch(option.lower())

@@ -18,23 +18,22 @@ from kwsdecode.live.keywords import Keywords
 from kwsdecode.live.stream import LiveStream
 
 MOST_NAMES = 100
-SUBTYPES = {
-    1: "PCM_S8",
-    2: "PCM_16",
-    3: "PCM_24",
-    4: "PCM_32",
-}  # by width; all signed, as the wyoming package reads them
+# By width in bytes. All are signed, as the wyoming package reads them.
+SUBTYPES = {1: "PCM_S8", 2: "PCM_16", 3: "PCM_24", 4: "PCM_32"}
 PIECE_SECONDS = 1  # of a long chunk, after which other clients get a turn
 
 
 class Session:
     def __init__(self, keywords: Keywords, language: str) -> None:
-        self._keywords, self._language = keywords, language
+        self._keywords = keywords
+        self._language = language
         self._names: tuple[str, ...] = ()
+        self._client_names: dict[str, str] = {}  # by keyword; a client expects to hear its own spelling back
         self._context: dict[str, Any] | None = None
         self._spotter = self._base = keywords.spotter
         self._stream: LiveStream | None = None
-        self._clock_ms, self._detected = 0, False
+        self._clock_ms = 0
+        self._detected = False
 
     async def answer(self, event: Event) -> list[Event]:
         """Events that this program does not know are passed over, as the protocol asks."""
@@ -58,15 +57,20 @@ class Session:
             isinstance(names, list) and all(isinstance(name, str) for name in names), "names must be a list of texts"
         )
         require(len(names) <= MOST_NAMES, f"a client can ask for at most {MOST_NAMES} keywords")
-        self._names, self._context = tuple(names), request.context
+        self._names = tuple(names)
+        self._context = request.context
         await self._rebuild()
 
     async def _rebuild(self) -> None:
         self._base = self._keywords.spotter
-        self._spotter = await asyncio.to_thread(self._keywords.chosen, self._names) if self._names else self._base
+        self._client_names = self._keywords.meant_by(self._names)
+        meant = tuple(self._client_names)
+        self._spotter = await asyncio.to_thread(self._keywords.chosen, meant) if self._names else self._base
 
     def _begin(self, start: AudioStart | AudioChunk) -> None:
-        self._stream, self._detected, self._clock_ms = LiveStream(self._spotter), False, int(start.timestamp or 0)
+        self._stream = LiveStream(self._spotter)
+        self._detected = False
+        self._clock_ms = int(start.timestamp or 0)
         self._set_form(start)
 
     def _set_form(self, audio: AudioStart | AudioChunk) -> None:
@@ -87,7 +91,8 @@ class Session:
         if chunk.timestamp is not None:  # the client's clock, which may skip
             self._clock_ms = int(chunk.timestamp) - round(stream.seconds * 1000)
         found = stream.switch_to(self._spotter) if stream.original is not self._spotter else []
-        block, piece = self._decoder.decode(chunk.audio), int(chunk.rate) * PIECE_SECONDS
+        block = self._decoder.decode(chunk.audio)
+        piece = int(chunk.rate) * PIECE_SECONDS
         for first in range(0, len(block), piece):
             if first:
                 await asyncio.sleep(0)
@@ -102,10 +107,12 @@ class Session:
 
     def _reports(self, found: list[Detection]) -> list[Event]:
         self._detected |= bool(found)
-        return [
-            wake.Detection(d.keyword, self._clock_ms + round(d.end * 1000), d.speaker, self._context).event()
-            for d in found
-        ]
+        return list(map(self._report, found))
+
+    def _report(self, detection: Detection) -> Event:
+        name = self._client_names.get(detection.keyword, detection.keyword)
+        timestamp = self._clock_ms + round(detection.end * 1000)
+        return wake.Detection(name, timestamp, detection.speaker, self._context).event()
 
     def _info(self) -> Info:
         about: dict[str, Any] = {
@@ -115,7 +122,7 @@ class Session:
         }
         models = [
             WakeModel(name, description=name, phrase=name, languages=[self._language], **about)
-            for name in self._keywords.spotter.names
+            for name in self._keywords.names
         ]
         return Info(
             wake=[WakeProgram("kwsdecode", description="Any keyword, typed or enrolled", models=models, **about)]

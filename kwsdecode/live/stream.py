@@ -1,4 +1,4 @@
-"""A live stream whose keywords can change."""
+"""A Spotter on a stream that may be joined in the middle, and whose keywords can change."""
 
 from dataclasses import replace
 
@@ -11,36 +11,44 @@ from kwsdecode.runtime.stream import FRAME_SAMPLES
 
 
 class LiveStream:
-    """Takes one channel at SAMPLE_RATE. Times run on from the stream's start, whatever the keywords."""
+    """Takes one channel at SAMPLE_RATE, and keeps its last seconds. Times run on from the stream's start.
 
-    def __init__(self, spotter: Spotter) -> None:
-        self.original, self._spotter = spotter, spotter.clone()
-        self.recent = RecentAudio(spotter.memory_seconds)
-        self._origin, self._settled = 0.0, 0.0
+    position: the sample at which the stream is joined.
+    settled: detections that end before this second are left out, as they were reported earlier.
+    spare_seconds: how much more audio to keep than the detector needs.
+    """
+
+    def __init__(self, spotter: Spotter, position: int = 0, settled: float = 0.0, spare_seconds: float = 0.0) -> None:
+        self.recent = RecentAudio(spotter.memory_seconds + spare_seconds, position)
         self._reported: list[Detection] = []
+        self._start(spotter, position, settled)
+
+    def _start(self, spotter: Spotter, position: int, settled: float) -> None:
+        self.original = spotter
+        self.spotter = spotter.clone()
+        self._origin = position / SAMPLE_RATE
+        self._settled = settled
 
     @property
     def seconds(self) -> float:
         return self.recent.end / SAMPLE_RATE
 
     def process(self, samples: np.ndarray) -> list[Detection]:
-        found = self._spotter.process(samples)
+        found = self.spotter.process(samples)
         self.recent.add(samples)
         return self._new(found) if found else found
 
     def flush(self) -> list[Detection]:
-        return self._new(self._spotter.flush())
+        return self._new(self.spotter.flush())
 
     def switch_to(self, spotter: Spotter) -> list[Detection]:
         """The new detector hears the last seconds too, so a keyword that is being said is neither lost nor doubled."""
         first = -(-self.recent.first // FRAME_SAMPLES) * FRAME_SAMPLES
-        kept = set(self._spotter.names)
-        self.original, self._spotter = spotter, spotter.clone()
-        self._origin, self._settled = first / SAMPLE_RATE, self.seconds - spotter.most_delay_seconds
+        kept = set(self.spotter.names)
+        self._start(spotter, first, settled=self.seconds - spotter.most_delay_seconds)
+        found = self.spotter.process(self.recent.between(first, self.recent.end))
         # An added keyword that was over before it was asked for does not count.
-        return self._new(
-            [d for d in self._spotter.process(self.recent.between(first, self.recent.end)) if d.keyword in kept]
-        )
+        return self._new([detection for detection in found if detection.keyword in kept])
 
     def _new(self, found: list[Detection]) -> list[Detection]:
         moved = (replace(d, start=round(self._origin + d.start, 3), end=round(self._origin + d.end, 3)) for d in found)
