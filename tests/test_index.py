@@ -1,11 +1,13 @@
 import os
+import shutil
 import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
-from conftest import DEMO, DEMO_HITS, DEMO_OPTIONS, ROOT, rows_of, wait_until
+from conftest import DEMO, DEMO_HITS, DEMO_OPTIONS, ROOT, encoded, rows_of, serving, wait_until
 
 from kwsdecode.archive.packing import GAINS, Unpacker, pack
 from kwsdecode.graph.topology import Topology
@@ -88,3 +90,85 @@ def test_other_files_are_neither_read_nor_harmed(run, tmp_path):
         for command in (("index", DEMO, "-o"), ("search", "-k", "stop"), ("monitor", DEMO, "-k", "stop", "--db")):
             status, _, error = run(*command, tmp_path / name)
             assert status == 1 and name in error and (tmp_path / name).read_bytes() == before
+
+
+def files_in(run, index):
+    found = rows_of(run("search", index, "-k", "password", "--format=jsonl")[1])
+    return sorted("/".join(row["file"].split("/")[-2:]) for row in found)
+
+
+@pytest.fixture
+def archive(speech, tmp_path):
+    for number, name in enumerate(["a.wav", "disk/b.wav", "year/c.wav"]):
+        (path := tmp_path / "archive" / name).parent.mkdir(exist_ok=True)
+        soundfile.write(path, speech[:40000] // (number + 1), 16000)
+    return tmp_path / "archive"
+
+
+@pytest.mark.parametrize("copy", [os.link, shutil.copyfile])
+def test_a_moved_folder_is_not_doubled(run, archive, tmp_path, copy):
+    run("index", archive, "-o", index := tmp_path / "index")
+    shutil.copytree(archive, tmp_path / "moved", copy_function=copy)
+    shutil.rmtree(archive)
+    run("index", tmp_path / "moved", "-o", index)
+    assert files_in(run, index) == ["disk/b.wav", "moved/a.wav", "year/c.wav"]
+
+
+@pytest.mark.parametrize("is_link", [False, True])
+def test_a_deleted_folder_is_dropped_but_an_absent_disk_is_not(run, archive, tmp_path, is_link):
+    disk = archive / "disk"
+    if is_link:
+        disk = disk.rename(tmp_path / "mounted")
+        (archive / "disk").symlink_to(disk)
+    run("index", archive, "-o", index := tmp_path / "index")
+    disk.rename(tmp_path / "unmounted")
+    if not is_link:
+        disk.mkdir()  # the bare mount point
+    shutil.rmtree(archive / "year")
+    run("index", archive, "-o", index, "--keep-deleted")
+    assert len(files_in(run, index)) == 3
+    run("index", archive, "-o", index)
+    assert files_in(run, index) == ["archive/a.wav", "disk/b.wav"]
+
+
+def test_recordings_outside_the_given_folders_stay(run, archive, tmp_path):
+    run("index", archive, "-o", index := tmp_path / "index")
+    (archive / "a.wav").unlink()
+    run("index", archive / "year", "-o", index)
+    assert len(files_in(run, index)) == 3
+
+
+def test_a_version_1_index_follows_its_files(run, archive, tmp_path):
+    run("index", archive, "-o", index := tmp_path / "index")
+    with closing(sqlite3.connect(index)) as connection:
+        columns = [("recordings", name) for name in ("model", "file", "opening")]
+        drops = "".join(f"ALTER TABLE {table} DROP COLUMN {name};" for table, name in columns)
+        connection.executescript(f"{drops} DROP TABLE signatures; PRAGMA user_version = 1")
+    (archive / "year").rename(archive / "2026")
+    (archive / "a.wav").unlink()
+    assert run("index", archive, "-o", index)[0] == 0
+    assert files_in(run, index) == ["2026/c.wav", "disk/b.wav"]
+
+
+def test_recordings_of_an_older_model_stay_as_they_were_beside_new_ones(run, tmp_path):
+    search = "-k", "kitchen", "-k", "window", "-k", "password", "--false-alarms-per-hour=100", "--format=jsonl"
+    shutil.copyfile(ROOT / "tests/formats/index1", index := tmp_path / "index")
+    run("index", DEMO, "-o", tmp_path / "new")
+    old, new = (rows_of(run("search", path, *search)[1]) for path in (index, tmp_path / "new"))
+    assert index.read_bytes() == (ROOT / "tests/formats/index1").read_bytes()
+    assert run("index", DEMO, "-o", index)[0] == 0
+    assert old and new and rows_of(run("search", index, *search)[1]) == old + new
+
+
+def test_search_refuses_what_the_index_has_baked_in(run, model):
+    search = "search", ROOT / "tests/formats/index1", "-k", "kitchen"
+    for name in ("filler_scale", "filler_beam"):
+        status, _, error = run(*search, f"--set={name}=0.25")
+        assert status == 1 and f"was made with {name}=" in error
+    assert run(*search, "--set=keyword_beam=10")[0] == 0
+
+
+def test_a_url_is_indexed_without_its_secrets(run, speech, tmp_path):
+    with serving(lambda: [encoded(speech[:40000], "WAV")]) as url:
+        run("index", f"{url}?track=1&token=hunter2", f"{url}?track=2&token=hunter2", "-o", index := tmp_path / "index")
+    assert len(set(files_in(run, index))) == 2 and b"hunter2" not in index.read_bytes()

@@ -1,19 +1,27 @@
 """After any interruption, the database holds what one unbroken run would have put there."""
 
 import io
+import json
+import shutil
 import sqlite3
 import threading
 import time
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import DEMO_HITS, DEMO_KEYWORDS, DEMO_OPTIONS, encoded, serving, spot, wait_until
+from conftest import DEMO_HITS, DEMO_KEYWORDS, DEMO_OPTIONS, ROOT, encoded, serving, spot, wait_until
 
 from kwsdecode import Spotter
+from kwsdecode.archive import folders
+from kwsdecode.archive.database import opened, sole_writer
+from kwsdecode.archive.hits import SCHEMA, Log
+from kwsdecode.archive.watcher import Watcher
+from kwsdecode.errors import InputError
 
 
 def query(database, text):
@@ -163,3 +171,118 @@ def test_an_advertisement_that_airs_again_is_no_replay(run, model, programme, da
                     connection.execute("UPDATE recordings SET name = ?", (url,))
             run("monitor", url, *DEMO_OPTIONS, "--db", database, "--once")
     assert_as_unbroken(database, np.concatenate(parts), model)
+
+
+def test_a_restart_is_not_taken_for_a_short_replay(run, model, speech, database):
+    """The connection drops just after a pause and an onset like those with which the programme begins."""
+    pause = np.zeros(19200, np.int16)
+    samples = np.concatenate([pause, speech[:100000], pause, speech[:16000], speech[100000:200000]])
+    onset = np.flatnonzero(np.abs(speech) > 1000)[0]
+    ends = iter([2 * len(pause) + 100000 + onset + 1600, len(samples)])
+    with serving(lambda: [wav_stream(samples[: next(ends)])]) as url:
+        for _ in range(2):
+            run("monitor", url, *DEMO_OPTIONS, "--db", database, "--once")
+    assert_as_unbroken(database, samples, model, within=0.13)
+
+
+def test_a_tagged_mp3_keeps_its_hits_but_a_rerun_gets_its_own(run, speech, folder, database):
+    monitor = "monitor", folder, "-k", "password", "--db", database, "--once"
+    data = encoded(speech[:64000], "MP3")
+    (folder / "current.mp3").write_bytes(data[: len(data) * 2 // 3])
+    run(*monitor)
+    (folder / "current.mp3").unlink()
+    id3_tag = b"ID3\3\0\0\0\0\x10\0" + bytes(2048)
+    (folder / "fm_2026-03-01_1400.mp3").write_bytes(id3_tag + data)
+    run(*monitor)
+    (folder / "fm_2026-03-01_1500.mp3").write_bytes(data)
+    run(*monitor)
+    times = [datetime.fromtimestamp(when) for (when,) in query(database, "SELECT time FROM hits ORDER BY time")]
+    assert [f"{when:%F %H:%M}" for when in times] == ["2026-03-01 14:00", "2026-03-01 15:00"]
+
+
+def test_an_unreadable_file_is_tried_again(run, speech, folder, database, monkeypatch):
+    def fail(source):
+        raise InputError(f"{source.name}: input/output error")
+
+    monitor = "monitor", folder, "-k", "password", "--db", database, "--once"
+    soundfile.write(folder / "a.wav", speech[:48000], 16000)
+    with monkeypatch.context() as patch:
+        patch.setattr(folders, "opening_of", fail)
+        assert run(*monitor)[0] == 1
+    assert run(*monitor)[0] == 0 and len(hits(database)) == 1
+    assert query(database, "SELECT error FROM recordings") == [(None,)]
+
+
+def test_bare_samples_in_a_folder(run, speech, folder, database):
+    soxr.resample(speech[:48000], 16000, 8000).tofile(folder / "a.pcm")
+    run("monitor", folder, "-k", "password", "--raw=s16le", "--sample-rate=8000", "--db", database, "--once")
+    assert len(hits(database)) == 1 and seconds_heard(database) == pytest.approx(3)
+
+
+def test_a_link_does_not_get_round_the_lock(run, folder, database, tmp_path):
+    (tmp_path / "link.db").symlink_to(database)
+    with sole_writer(database):
+        assert "another kwsdecode" in run("monitor", folder, "-k", "stop", "--db", tmp_path / "link.db", "--once")[2]
+
+
+def test_a_running_monitor_follows_its_keyword_file(start, speech, folder, database, tmp_path):
+    soundfile.write(folder / "a.wav", speech[:64000], 16000)
+    (listing := tmp_path / "keywords.txt").write_text("password")
+    start("monitor", folder, "--keywords", listing, "--db", database)
+    wait_until(lambda: hits(database))
+    listing.write_text("password\nfollowed by")
+    wait_until(lambda: len(hits(database)) > 1)
+    assert [keyword for keyword, _ in hits(database)] == DEMO_HITS[:2]
+
+
+def test_a_streams_keywords_can_change_at_any_moment(model, speech, database):
+    spotters = [Spotter(keywords, model=model) for keywords in (DEMO_KEYWORDS, [*DEMO_KEYWORDS, "umbrella"])]
+    with opened(database, SCHEMA, create=True) as connection:
+        watcher = Watcher(spotters[0], Log.new(connection, "-"), lambda _: None, is_live=True)
+        for count, chunk in enumerate(np.array_split(speech, 40)):
+            watcher.feed(chunk)
+            watcher.switch_to(spotters[count % 2])
+        watcher.finish()
+    assert_as_unbroken(database, speech, model)
+
+
+def test_another_model_rescores_the_same_hits(run, model, speech, folder, database, tmp_path):
+    soundfile.write(folder / "a.wav", speech[:64000], 16000)
+    other = replace(model, verifier={name: array * np.float32(1.001) for name, array in model.verifier.items()})
+    (tmp_path / "other").mkdir()
+    other.save(tmp_path / "other")
+    for options in ([], ["--model", tmp_path / "other"]):
+        run("monitor", folder, *DEMO_OPTIONS, "--db", database, "--once", *options)
+    rows = query(database, "SELECT id, model FROM hits ORDER BY id")
+    assert [(number, scale.split()[0]) for number, scale in rows] == [(1, other.fingerprint), (2, other.fingerprint)]
+
+
+def test_a_version_1_database_knows_its_files_after_they_grew_and_moved(run, model, speech, folder, database):
+    monitor = "monitor", folder, *DEMO_OPTIONS, "--db", database, "--once"
+    soundfile.write(folder / "a.wav", speech[:100000], 16000)
+    run(*monitor)
+    with closing(sqlite3.connect(database)) as connection:
+        connection.executescript(
+            """DROP TABLE files; DROP TABLE signatures; DROP INDEX recordings_by_opening; DROP INDEX recordings_by_time;
+            ALTER TABLE recordings DROP COLUMN opening; PRAGMA user_version = 1"""
+        )
+    (folder / "a.wav").unlink()
+    for name in ("b.wav", "c.flac"):
+        soundfile.write(folder / name, speech, 16000)
+        assert run(*monitor)[0] == 0
+        assert_as_unbroken(database, speech, model)
+
+
+def test_secrets_reach_neither_the_output_nor_the_database_nor_the_page(run, speech, database, tmp_path, caplog):
+    shutil.copyfile(ROOT / "tests/formats/monitor1.db", database)
+    page = tmp_path / "page.html"
+    with serving(lambda: [wav_stream(speech[:48000])]) as url:
+        with closing(sqlite3.connect(database)) as connection, connection:
+            old = f"{url}?channel=3&token=hunter2"
+            connection.execute("UPDATE recordings SET name = ?, error = ?", (old, f"{old}: it dropped"))
+        run("report", database, "-o", page)
+        assert "channel=3" in page.read_text() and "hunter2" not in page.read_text()
+        urls = [f"{url}?channel={channel}&password=hunter{secret}" for channel, secret in ("12", "22", "23")]
+        _, printed, _ = run("monitor", *urls, "-k", "password", "--db", database, "--once", "--format=jsonl")
+    assert len({json.loads(line)["file"] for line in printed.splitlines()}) == 3
+    assert "hunter" not in printed + caplog.text and b"hunter" not in database.read_bytes()

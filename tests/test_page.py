@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from datetime import datetime
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import soundfile
 from conftest import spot
 from playwright.sync_api import expect, sync_playwright
 
-from kwsdecode import Spotter
+from kwsdecode import Model, Spotter
 from kwsdecode.archive.marks import Marks
 
 HOSTILE = "<img src=x onerror=alert(1)><!--<script>{{data}}"
@@ -76,3 +77,27 @@ def test_unmarked_hits_count_as_their_neighbours_do(tmp_path):
     (tmp_path / "marks.json").write_text(json.dumps({"format_version": 1, "speech_hours": 9, "hits": hits}))
     alarms = Marks.load(tmp_path / "marks.json").false_alarms("a")
     assert 45 <= len(alarms) <= 51 and 45 <= alarms[0] <= 57
+
+
+@pytest.mark.parametrize("choice", [("--since", "2026-03-01 14:01"), ("-k", "conference")])
+def test_a_page_holds_nothing_of_what_was_left_out(run, speech, tmp_path, monkeypatch, choice):
+    monkeypatch.chdir(tmp_path)
+    soundfile.write("private 2026-03-01 140030.wav", speech[:40000], 16000)
+    soundfile.write("public 2026-03-01 1401.wav", speech[40000:160000], 16000)
+    run("monitor", *tmp_path.glob("*.wav"), "-k", "password", "-k", "conference", "--once")
+    run("report", "hits.db", *choice)
+    text = (tmp_path / "report.html").read_text()
+    assert "public 2026" in text and "private 2026" not in text and '"password"' not in text
+    assert str(int(datetime(2026, 3, 1, 14, 1).timestamp())) in text
+
+
+@pytest.mark.parametrize(("wrong", "moves"), [(2, False), (3, True)])
+def test_a_threshold_moves_on_three_wrong_marks_of_this_models_hits(run, model, tmp_path, wrong, moves):
+    spotter = Spotter(["numb"], model=model)
+    high = spotter.raw_score("numb", 3)
+    hit = {"keyword": "numb", "raw_score": high, "mark": None, "model": spotter.raw_scale("numb")}
+    hits = [hit] * 20 + [hit | {"mark": "wrong"}] * wrong + [hit | {"mark": "wrong", "model": "older verifier"}] * 5
+    (tmp_path / "marks.json").write_text(json.dumps({"format_version": 1, "speech_hours": 2, "hits": hits}))
+    assert run("calibrate", "--marks", tmp_path / "marks.json", "-o", tmp_path / "model")[0] == 0
+    calibrated = Spotter(["numb"], model=Model.load(tmp_path / "model"))
+    assert (calibrated.raw_score("numb", 0) > spotter.raw_score("numb", 0) + 0.01) == moves

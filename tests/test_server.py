@@ -5,6 +5,7 @@ import json
 import socket
 import subprocess
 import time
+from argparse import ArgumentParser
 
 import numpy as np
 import pytest
@@ -17,6 +18,9 @@ from wyoming.ping import Ping
 from wyoming.wake import Detect
 
 from kwsdecode import Spotter, Voice
+from kwsdecode.cli import detector
+from kwsdecode.cli.live import followed_keywords
+from kwsdecode.live.session import Session
 from kwsdecode.live.stream import LiveStream
 
 MOST_CLIENTS = 110
@@ -180,3 +184,41 @@ def test_a_detection_names_its_speaker(start, speech, tmp_path):
     port = int(start("serve", *options, stderr=subprocess.PIPE, text=True).stderr.readline().rpartition(":")[2])
     answers = asyncio.run(converse(port, [*chunks(speech[: 5 * 16000]), AudioStop()]))
     assert [(answer.data["name"], answer.data["speaker"]) for answer in answers] == [("password", "Allison")]
+
+
+@pytest.fixture
+def served(tmp_path, speech):
+    """Returns a function that saves the keyword file, and gives what a client that asks for some names then hears."""
+    (path := tmp_path / "served.txt").write_text("password\nfollowed by | rate=1e-300")
+    detector.add_detector(parser := ArgumentParser())
+    keywords = followed_keywords(parser.parse_args(["--keywords", str(path)]))
+
+    async def converse(asked):
+        session = Session(keywords, "en")
+        events = Detect(asked), *chunks(speech[:64000]), AudioStop()
+        return [answer for event in events for answer in await session.answer(event.event())]
+
+    def served(text, *asked):
+        if text is not None:
+            path.write_text(text)
+            keywords.refresh()
+            keywords.refresh()  # the file has now stayed the same for one look
+        return names(asyncio.run(converse(list(asked))))
+
+    return served
+
+
+def test_a_name_in_another_spelling_is_the_same_keyword_at_the_same_rate(served):
+    assert served(None, "PassWord", "Followed_By") == ["PassWord"]
+    assert served("followed by", "Followed_By") == ["Followed_By"]
+
+
+def test_a_deleted_keyword_wakes_no_more_until_it_is_back(served):
+    assert served("followed by", "Password", "followed by") == ["followed by"]
+    assert served(None, "password") == served("# none today") == served(None, "followed by") == ["not-detected"]
+    assert served("password", "password") == ["password"]
+
+
+def test_no_failure_in_an_edited_file_ends_the_server(served, monkeypatch):
+    monkeypatch.setattr(detector, "make_spotter", lambda _: {}["a fault in the graph"])
+    assert served("anything") == ["password"]

@@ -1,50 +1,86 @@
-"""An analyst's marks, as the review page exports them."""
+"""An analyst's marks, as the review page exports them, and the calibration that follows from them."""
 
 import json
+import logging
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from kwsdecode.decode.spotter import Spotter
 from kwsdecode.errors import require
+from kwsdecode.runtime.bundle import Model
 from kwsdecode.storage import damage_reported, read_text
+from kwsdecode.tuning.background import FEWEST_EVENTS, calibrated
 
 FORMAT_VERSION = 1
 NEIGHBOURS = 5  # marked hits, nearest in score, that stand for an unmarked one
+log = logging.getLogger(__name__)
+
+
+class Hit(NamedTuple):
+    raw_score: float
+    mark: str | None  # right or wrong
+    scale: str  # names the model and the kind of score
 
 
 @dataclass(frozen=True)
 class Marks:
+    path: Path
     speech_hours: float
-    scales: set[tuple[str, str]]  # of each marked keyword's raw scores
-    hits: dict[str, list[tuple[float, str | None]]]  # for each keyword with marks: raw scores, and right or wrong
+    hits: dict[str, list[Hit]]  # all the hits of each keyword that has any mark
 
     @classmethod
     def load(cls, path: Path) -> "Marks":
         with damage_reported(path, "marks from the review page"):
             content = json.loads(read_text(path))
             require(content["format_version"] <= FORMAT_VERSION, f"{path}: this format needs a newer kwsdecode")
-            marked = {hit["keyword"] for hit in content["hits"] if hit["mark"]}
-            hits: dict[str, list[tuple[float, str | None]]] = {keyword: [] for keyword in sorted(marked)}
-            for hit in (hit for hit in content["hits"] if hit["keyword"] in marked):
+            hits = defaultdict(list)
+            for hit in content["hits"]:
                 require(hit["mark"] in ("right", "wrong", None), f"{path}: a mark must be right, wrong or null")
-                hits[hit["keyword"]].append((float(hit["raw_score"]), hit["mark"]))
-            require(bool(hits), f"{path}: no hit is marked")
+                hits[hit["keyword"]].append(Hit(float(hit["raw_score"]), hit["mark"], str(hit["model"])))
+            marked = {keyword: hits[keyword] for keyword in sorted(hits) if any(hit.mark for hit in hits[keyword])}
+            require(bool(marked), f"{path}: no hit is marked")
             require(content["speech_hours"] > 0, f"{path}: no speech was heard")
-            return cls(
-                content["speech_hours"],
-                {(x["keyword"], x["model"]) for x in content["hits"] if x["keyword"] in marked},
-                hits,
-            )
+            return cls(path, content["speech_hours"], marked)
 
     def false_alarms(self, keyword: str) -> list[float]:
         """Raw scores. Unmarked hits count as wrong as often as their neighbours are, so marking a sample is enough."""
-        ranked = sorted(self.hits.get(keyword, ()), key=lambda hit: -hit[0])
-        scores, wrong = np.array([(score, mark == "wrong") for score, mark in ranked if mark]).reshape(-1, 2).T
+        ranked = sorted(self.hits[keyword], key=lambda hit: -hit.raw_score)
+        scores = np.array([hit.raw_score for hit in ranked if hit.mark])
+        is_wrong = np.array([hit.mark == "wrong" for hit in ranked if hit.mark])
         alarms: list[float] = []
         expected = 0.0
-        for score, mark in ranked:
-            expected += mark == "wrong" if mark else wrong[np.argsort(np.abs(scores - score))[:NEIGHBOURS]].mean()
+        for score, mark, _ in ranked:
+            expected += mark == "wrong" if mark else is_wrong[np.argsort(np.abs(scores - score))[:NEIGHBOURS]].mean()
             if round(expected) > len(alarms):
                 alarms.append(score)
         return alarms
+
+    def found_by(self, spotter: Spotter) -> "Marks":
+        """The hits that this detector scored. If the monitor changed its model, they get their share of the hours."""
+        names = [name for name in spotter.names if name in self.hits]
+        own = {name: [hit for hit in self.hits[name] if hit.scale in spotter.raw_scales(name)] for name in names}
+        for name in (name for name in names if not own[name]):
+            problem = f"{self.path}: '{name}' was found by another detector"
+            was_typed = not self.hits[name][0].scale.endswith("enrolled")
+            require(was_typed or spotter.raw_scale(name).endswith("enrolled"), f"{problem}; give its --enrolled file")
+            advice = "give the --model that found it, or run `monitor` and `report` again and export the same marks"
+            require(any(own.values()), f"{problem}; {advice}")
+        share = sum(map(len, own.values())) / sum(len(self.hits[name]) for name in names) if names else 1
+        return Marks(self.path, self.speech_hours * share, own)
+
+
+def calibrate_on_marks(spotter: Spotter, marks: Marks) -> Model:
+    """A keyword's threshold moves only if enough of its hits were really marked wrong, whatever the rest are like."""
+    marks = marks.found_by(spotter)
+    wrong = Counter(name for name, hits in marks.hits.items() for hit in hits if hit.mark == "wrong")
+    alarms: dict[str, list[float]] = {name: [] for name in spotter.names}
+    for name in spotter.names:
+        if wrong[name] >= FEWEST_EVENTS:
+            alarms[name] = marks.false_alarms(name)
+        else:
+            log.info("%s: %d marked wrong, and it takes %d to move a threshold", name, wrong[name], FEWEST_EVENTS)
+    return calibrated(spotter, alarms, marks.speech_hours, are_all=False)

@@ -124,7 +124,7 @@ def find_replay(blocks: Iterator[np.ndarray], log: Log, memory: Memory) -> tuple
     for step, levels in _levels_to_check(blocks, held):
         start.compare(levels, step)
         latest.compare(levels, step)
-        changes += np.count_nonzero(np.abs(np.diff(levels)) >= 1)
+        changes += int(np.count_nonzero(np.abs(np.diff(levels)) >= 1))
         reached = (step // CHECK_STEPS + 1) * CHECK_STEPS
         if (restart := start.verdict(reached)) is not None:
             return restart, chain(held, blocks)

@@ -211,9 +211,9 @@ def evaluate(args: Namespace) -> None:
 
 def calibrate(args: Namespace) -> None:
     """Write a copy of the model whose false-alarm rates for these keywords hold on your own audio."""
-    from kwsdecode.archive.marks import Marks
+    from kwsdecode.archive.marks import Marks, calibrate_on_marks
     from kwsdecode.audio.files import find_audio
-    from kwsdecode.tuning.background import calibrate_on_background, calibrated
+    from kwsdecode.tuning.background import calibrate_on_background
 
     require(bool(args.audio) != bool(args.marks), "give either background audio or --marks")
     marks = Marks.load(args.marks) if args.marks else None
@@ -222,15 +222,10 @@ def calibrate(args: Namespace) -> None:
     spotter = detector.make_spotter(args)
 
     def build(directory: Path) -> None:
-        if not marks:
+        if marks:
+            calibrate_on_marks(spotter, marks).save(directory)
+        else:
             calibrate_on_background(spotter, find_audio(args.audio), options.make_pool(args)).save(directory)
-            return
-        for name, scale in (pair for pair in marks.scales if pair[0] in spotter.names):
-            advice = "give its --enrolled file" if scale.endswith("enrolled") else "give the --model that found it"
-            is_same = scale in spotter.raw_scales(name)
-            require(is_same, f"{args.marks}: '{name}' was found by another detector; {advice}")
-        alarms = {name: marks.false_alarms(name) for name in spotter.names}
-        calibrated(spotter, alarms, marks.speech_hours, are_all=False).save(directory)
 
     inputs = [spotter.model.units.directory, *(args.audio or [args.marks])]
     run_stage(args.output, spotter.describe(), inputs, build)

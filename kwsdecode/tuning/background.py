@@ -1,9 +1,10 @@
 """Calibrate keywords on the false alarms that a user's own audio gave."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +20,27 @@ LEAST_SHIFT = -1.0  # of an enrolled keyword's scores
 log = logging.getLogger(__name__)
 
 
+class _Placement(NamedTuple):
+    """Where a keyword's scores lie now."""
+
+    key: str  # in the calibration's `measured`
+    offset: float
+    least_offset: float
+    margin: Callable  # how far above the offset a given score lies
+
+
+def _placements(spotter: Spotter) -> Iterator[_Placement]:
+    calibration = spotter.calibration
+    for keyword in spotter.keywords:
+        offset = calibration.offset(keyword, spotter.model.filler)
+        yield _Placement(" ".join(keyword.words), offset, calibration.least_offset, calibration.margin)
+    for template in spotter.templates:
+        yield _Placement(ENROLLED + template.name, calibration.shift(template.name), LEAST_SHIFT, float)
+
+
 def calibrate_on_background(spotter: Spotter, paths: Sequence[Path], pool: Pool) -> Model:
-    """On audio in which the keywords are never said."""
-    spotter.set_thresholds([-np.inf] * len(spotter.thresholds))
-    hours, found = hours_and_detections(spotter, paths, pool)
+    """A copy of the model, calibrated on audio in which the keywords are never said."""
+    hours, found = hours_and_detections(spotter.unthresholded(), paths, pool)
     alarms: dict[str, list[float]] = {name: [] for name in spotter.names}
     for _, detection in found:
         alarms[detection.keyword].append(spotter.raw_score(detection.keyword, detection.score))
@@ -38,19 +56,15 @@ def calibrated(spotter: Spotter, alarms: Mapping[str, Sequence[float]], hours: f
     """
     calibration = spotter.calibration
     measured = dict(calibration.measured)
-    # For each: its key, its offset, the least that may be, and how far above the offset a given score lies.
-    placed: list[tuple[str, float, float, Callable]] = [
-        (" ".join(k.words), calibration.offset(k, spotter.model.filler), calibration.least_offset, calibration.margin)
-        for k in spotter.keywords
-    ]
-    placed += [(ENROLLED + t.name, calibration.shift(t.name), LEAST_SHIFT, float) for t in spotter.templates]
-    for name, (key, before, least, margin) in zip(spotter.names, placed, strict=True):
+    for name, (key, before, least, margin) in zip(spotter.names, _placements(spotter), strict=True):
         ranked = sorted(alarms[name], reverse=True)
         events = max(FEWEST_EVENTS, round(hours) if are_all else min(round(hours), len(ranked)))
         offset = least if are_all else before
         if len(ranked) >= events:
             offset = max(least, ranked[events - 1] - float(margin(-np.log10(events / hours))))
-        measured[key] = offset = offset if hours >= HOURS_TO_LOOSEN else max(offset, before)
+        if hours < HOURS_TO_LOOSEN:
+            offset = max(offset, before)
+        measured[key] = offset
         verdict = "unchanged" if offset == before else "stricter" if offset > before else "looser"
         log.info("%s: %s (raw threshold %.2f, from %.2f), on %.2f hours", name, verdict, offset, before, hours)
     return replace(
