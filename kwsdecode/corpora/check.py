@@ -23,11 +23,12 @@ from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.stream import FRAME_SAMPLES
 
 SILENT_DB, QUIET_DB = -65, -45  # of the loudest 30 ms
-CLIPPED_SHARE, FEWEST_CLIPPED = 0.002, 10  # of samples, at the clip's own peak
-MOST_SECONDS = 60
-EXAMPLES, FEWEST_EXAMPLES = 24, 4  # for a class's template
-LEAST_LEAD = 0.15  # of another class's mean cosine over that of the clip's own
-LEAST_AGREEMENT = 0.75  # of a class's clips with its template; less, and it is no single word
+CLIPPED_SHARE = 0.002  # of a clip's samples, that must lie at its peak
+MIN_CLIPPED = 10
+MAX_SECONDS = 60
+MIN_EXAMPLES, MAX_EXAMPLES = 4, 24  # for a class's template
+MIN_LEAD = 0.15  # of another class's mean cosine over that of the clip's own
+MIN_AGREEMENT = 0.75  # of a class's clips with its template; less, and it is no single word
 log = logging.getLogger(__name__)
 
 
@@ -47,7 +48,7 @@ def check_clips(clips: Sequence[Clip], model: Model, jobs: int) -> list[Checked]
 
 def _check_sound(model: Model, clip: Clip) -> Checked:
     try:
-        samples = read_audio(Source(str(clip.path), duration=MOST_SECONDS))
+        samples = read_audio(Source(str(clip.path), duration=MAX_SECONDS))
         _, first_block = next(decode(Source.of(clip.path)), (0, samples))  # resampling would round its peaks
     except InputError as error:
         return Checked(clip, {"unreadable": str(error).removeprefix(f"{clip.path}: ")})
@@ -60,7 +61,7 @@ def _check_sound(model: Model, clip: Clip) -> Checked:
         checked.problems["silent" if level < SILENT_DB else "quiet"] = f"{level:.0f} dB at its loudest"
     stored = np.abs(as_floats(first_block))
     flat = stored >= 0.999 * stored.max(initial=0)
-    if level >= QUIET_DB and (flat[1:] & flat[:-1]).sum() >= max(FEWEST_CLIPPED, CLIPPED_SHARE * flat.size):
+    if level >= QUIET_DB and (flat[1:] & flat[:-1]).sum() >= max(MIN_CLIPPED, CLIPPED_SHARE * flat.size):
         checked.problems["clipped"] = f"{flat.mean():.1%} of its samples"
     if level >= SILENT_DB and clip.label not in (SILENCE, UNKNOWN):
         loudest = samples[loudest_stretch(samples, 2 * SAMPLE_RATE)]
@@ -75,25 +76,26 @@ def _check_sound(model: Model, clip: Clip) -> Checked:
 def _check_labels(checked: list[Checked]) -> None:
     """Each class gets a template, as if it were enrolled, and each clip should match its own best."""
     classes = grouped(checked, lambda each: each.clip.label)
-    labels = [label for label, own in classes.items() if len(own) >= FEWEST_EXAMPLES]
+    labels = [label for label, own in classes.items() if len(own) >= MIN_EXAMPLES]
     if len(labels) < 2:
         return
-    examples = (classes[label][:: -(-len(classes[label]) // EXAMPLES)] for label in labels)
+    examples = (classes[label][:: -(-len(classes[label]) // MAX_EXAMPLES)] for label in labels)
     dtw = Dtw([average([np.asarray(x.frames, np.float32)[x.word] for x in own]) for own in examples])
     for number, label in enumerate(labels):
         scores = np.array([dtw.best_scores(np.asarray(each.frames)) for each in classes[label]])
-        if (scores.argmax(axis=1) == number).mean() < LEAST_AGREEMENT:
+        if (scores.argmax(axis=1) == number).mean() < MIN_AGREEMENT:
             log.warning("the clips of '%s' are too unlike each other for their labels to be checked", label)
             continue
         for each, own in zip(classes[label], scores, strict=True):
-            if own.max() - own[number] > LEAST_LEAD:
+            if own.max() - own[number] > MIN_LEAD:
                 each.problems["mislabelled?"] = f"sounds more like '{labels[own.argmax()]}'"
 
 
 def write_loudest_seconds(clips: Sequence[Clip], source: Path, directory: Path) -> None:
     """As 16 kHz WAV files, in the same subfolders. A shorter clip is padded."""
     for clip in clips:
-        samples, name = read_audio(clip.path), clip.path.relative_to(source)
+        samples = read_audio(clip.path)
+        name = clip.path.relative_to(source)
         second = samples[loudest_stretch(samples)]
         path = directory / (name if name.suffix == ".wav" else f"{name}.wav")
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -18,7 +18,7 @@ from kwsdecode.errors import InputError, require
 from kwsdecode.storage import damage_reported, read_text
 
 PART_LIMITS = {"test": 0.2, "dev": 0.3, "train": 1.0}  # shares of the speakers, cumulative
-FEWEST_SPEAKERS = 5  # with fewer, the clips are divided and not the speakers
+MIN_SPEAKERS = 5  # with fewer, the clips are divided and not the speakers
 LHOTSE_LABELS = {"HiXiaowen": "hi xiaowen", "NihaoWenwen": "nihao wenwen", "你好米雅": "ni hao mi ya", "FREETEXT": ""}
 
 
@@ -45,7 +45,7 @@ def read_folder(folder: Path, label: str) -> list[Clip]:
 
 
 def with_parts(clips: Sequence[Clip]) -> list[Clip]:
-    by_speaker = len({clip.speaker for clip in clips}) >= FEWEST_SPEAKERS
+    by_speaker = len({clip.speaker for clip in clips}) >= MIN_SPEAKERS
     keys = [clip.speaker if by_speaker else clip.path.name for clip in clips]
     parts = divide(keys, PART_LIMITS)
     return [replace(clip, part=parts[key]) for clip, key in zip(clips, keys, strict=True)]

@@ -125,7 +125,8 @@ def read_word_clips(folder: Path) -> list[Clip]:
 
 
 def _listed_clips(table: Path, clip_folders: dict[str, Path]) -> Iterator[Clip]:
-    language, known = table.name.removesuffix("_splits.csv"), table.with_name(SPANS_FILE)
+    language = table.name.removesuffix("_splits.csv")
+    known = table.with_name(SPANS_FILE)
     require(language in clip_folders, f"{table}: found no {language}/clips folder to go with it")
     try:
         spans = {row["LINK"]: (int(row["FIRST"]), int(row["END"])) for row in _rows(known)} if known.exists() else {}

@@ -20,7 +20,8 @@ from kwsdecode.runtime.bundle import Model
 from kwsdecode.runtime.stream import Network
 from kwsdecode.settings import from_dict
 
-KEYWORD_SHARE, PAUSE_SHARE = 0.3, 0.9  # of what follows a pause; and of what follows a word
+KEYWORD_SHARE = 0.3  # the chance that a pause is followed by a keyword
+PAUSE_SHARE = 0.9  # the chance that a word is followed by a pause
 
 
 @dataclass(frozen=True)
@@ -41,20 +42,21 @@ class Vocabulary:
         return 1 + len(self.names)
 
     def spelling(self, keyword: str | None) -> Spelling:
-        """None is the filler."""
+        """The units of a keyword or, for None, of the filler."""
         if keyword is None:
             return tuple(range(1, 1 + self.filler_units))
         first = 1 + self.filler_units + self.keywords.index(keyword) * self.units_per_keyword
         return tuple(range(first, first + self.units_per_keyword))
 
     def lm(self, with_keywords: bool) -> PhoneLm:
-        """Whole words, one after another. The state is the last unit."""
+        """An LM of whole words, one after another. Its state is the last unit."""
         starts = np.zeros(self.size)
         starts[1] = 1 - KEYWORD_SHARE * with_keywords
         first_units = [self.spelling(keyword)[0] for keyword in self.keywords]
         starts[first_units] = KEYWORD_SHARE * with_keywords / len(self.keywords)
         table = np.tile(starts * (1 - PAUSE_SHARE), (self.size, 1))
-        table[:, SILENCE], table[SILENCE] = PAUSE_SHARE, starts
+        table[:, SILENCE] = PAUSE_SHARE
+        table[SILENCE] = starts
         for unit, following in (pair for word in (None, *self.keywords) for pair in pairwise(self.spelling(word))):
             table[unit] = np.arange(self.size) == following
         next_states = np.tile(np.arange(self.size, dtype=np.int32), (self.size, 1))
@@ -64,7 +66,7 @@ class Vocabulary:
     def model(
         self, kind: Literal["chain", "ctc"], network: Network, decoding: dict[str, Any], per_decade: float, lang: Path
     ) -> Model:
-        """Its units are written to `lang`. `per_decade` is the raw score that divides the false alarms by about ten."""
+        """A bundle, with its units in `lang`. `per_decade` more raw score gives a tenth of the false alarms."""
         phrases = ["-".join(split_words(keyword, english=False)) for keyword in self.keywords]
         are_distinct = all(phrases) and len(set(phrases)) == len(phrases)
         require(are_distinct, "each keyword needs a name of its own, with a word in it")

@@ -53,7 +53,8 @@ def percent(share: Any) -> float:
 
 def pooled(keywords: Sequence[Trials]) -> Trials:
     """All keywords under one threshold, which tests whether their scores are comparable."""
-    hits, false_alarms = np.concatenate([k.hits for k in keywords]), np.concatenate([k.false_alarms for k in keywords])
+    hits = np.concatenate([k.hits for k in keywords])
+    false_alarms = np.concatenate([k.false_alarms for k in keywords])
     return Trials("pooled", hits, false_alarms, sum(k.hours for k in keywords))
 
 
@@ -70,7 +71,8 @@ def at_default_rate(keywords: Sequence[Trials], threshold: float) -> dict[str, f
 
 def measure(keywords: Sequence[Trials], rates: Sequence[float]) -> dict[str, Any]:
     """Percent missed at each rate, as the mean over keywords with a threshold for each, and its 95% interval."""
-    rng, hours = np.random.default_rng(0), min(keyword.hours for keyword in keywords)
+    rng = np.random.default_rng(0)
+    hours = min(keyword.hours for keyword in keywords)
     metrics: dict[str, Any] = {
         "keywords": len(keywords),
         "positives": sum(len(k.hits) for k in keywords),
@@ -85,7 +87,8 @@ def measure(keywords: Sequence[Trials], rates: Sequence[float]) -> dict[str, Any
         missed = float(mean_miss_percent(keywords, rate))
         # Resampling shifts extreme thresholds. One keyword's spread hides that, but a mean over hundreds would not.
         interval = np.percentile(draws - np.median(draws) + missed, [2.5, 97.5]).clip(0, 100)
-        metrics[f"miss@{rate:g}"], metrics[f"miss@{rate:g} interval"] = round(missed, 2), interval.round(2).tolist()
+        metrics[f"miss@{rate:g}"] = round(missed, 2)
+        metrics[f"miss@{rate:g} interval"] = interval.round(2).tolist()
         if rate * hours < FEWEST_FALSE_ALARMS:
             notes.append(
                 f"{hours:.2g} hours of negative audio is too little to measure {rate:g} per hour; "

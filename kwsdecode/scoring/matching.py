@@ -22,7 +22,8 @@ def match(references: Sequence[Row], detections: Iterable[Row]) -> tuple[np.ndar
     unclaimed = defaultdict(list)
     for index, reference in enumerate(references):
         unclaimed[reference["file"], reference["keyword"]].append(index)
-    hits, false_alarms = np.full(len(references), -np.inf), []
+    hits = np.full(len(references), -np.inf)
+    false_alarms = []
     for detection in sorted(detections, key=lambda row: -row["score"]):
         candidates = unclaimed[detection["file"], detection["keyword"]]
         for index in candidates:

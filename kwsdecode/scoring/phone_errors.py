@@ -14,7 +14,8 @@ Words = Sequence[Sequence[Spelling]]  # for each word, its pronunciations
 
 
 def phone_error_percent(model: Model, utterances: Iterable[tuple[np.ndarray, Words]]) -> float:
-    graph, topology = keyword_filler(model, [], DecodeSettings()).filler_graph(), model.topology
+    graph = keyword_filler(model, [], DecodeSettings()).filler_graph()
+    topology = model.topology
     errors = phones = 0
     for samples, words in utterances:
         path = best_path(graph, model.outputs(samples)[:, 0])

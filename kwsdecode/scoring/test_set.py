@@ -106,7 +106,8 @@ def decode_test_set(
 
 def read_trials(decoded: Path, by_style: bool) -> dict[tuple[str, str], list[Trials]]:
     """From the output of `decode_test_set`, by the names of the system and the test set."""
-    info, references = json.loads(read_text(decoded / SYSTEM_FILE)), read_jsonl(decoded / REFERENCE_FILE)
+    info = json.loads(read_text(decoded / SYSTEM_FILE))
+    references = read_jsonl(decoded / REFERENCE_FILE)
     scores, false_alarms = match(references, read_jsonl(decoded / DETECTIONS_FILE))
     wrong, right = defaultdict(list), defaultdict(list)
     for detection in false_alarms:

@@ -11,8 +11,11 @@ from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.surroundings import Surroundings, surround
 
 DISTANCES = {"0.25 m": 0.25, "1 m": 1.0, "3 m": 3.0}
-RESPONSE_SAMPLES, LEAD_SAMPLES = 9600, 16
-SIZES, RT60_SECONDS, MOST_ORDER = ((4, 3.5, 2.4), (8, 6, 3.2)), (0.2, 0.7), 30
+RESPONSE_SAMPLES = 9600
+LEAD_SAMPLES = 16
+SIZES = ((4, 3.5, 2.4), (8, 6, 3.2))
+RT60_SECONDS = (0.2, 0.7)
+MAX_ORDER = 30
 WALL_METRES = 0.3
 ROOMS_FILE = "rooms.npz"
 
@@ -33,9 +36,10 @@ def _room(rng: np.random.Generator) -> np.ndarray:
     size = rng.uniform(*SIZES)
     absorption, order = pyroomacoustics.inverse_sabine(rng.uniform(*RT60_SECONDS), size)
     materials = pyroomacoustics.Material(absorption)
-    room = pyroomacoustics.ShoeBox(size, SAMPLE_RATE, materials=materials, max_order=min(order, MOST_ORDER))
+    room = pyroomacoustics.ShoeBox(size, SAMPLE_RATE, materials=materials, max_order=min(order, MAX_ORDER))
     while True:
-        talker, toward = rng.uniform((0, 0, 1.1), (*size[:2], 1.7)), rng.normal(0, (1, 1, 0.15))
+        talker = rng.uniform((0, 0, 1.1), (*size[:2], 1.7))
+        toward = rng.normal(0, (1, 1, 0.15))
         microphones = talker + np.outer(list(DISTANCES.values()), toward / np.linalg.norm(toward))
         places = np.vstack([talker, microphones])
         if (places > WALL_METRES).all() and (places < size - WALL_METRES).all():

@@ -16,9 +16,9 @@ from kwsdecode.simulate.surroundings import Surroundings
 
 RECORDING_SECONDS = 600
 UNIT_RANGE = (5, 16)
-FEWEST_UNITS_ALONE = 4
+MIN_UNITS_ALONE = 4
 PHRASE_SHARE = 0.4  # of the keywords; the rest are single words
-MOST_CUTS = 4  # of each keyword
+MAX_CUTS = 4  # of each keyword
 
 
 def build_test_set(
@@ -35,8 +35,8 @@ def build_test_set(
     speech = _SpeechText(running)
     chosen = _choose_keywords(speech, count, rng)
     clips = [Excerpt.whole(_spread_words(utterance)) for utterance in alone]
-    clips = [clip for clip in clips if len(sound_of(clip.spellings)) >= FEWEST_UNITS_ALONE and not speech.hides(clip)]
-    cuts = [phrase for phrases in chosen for phrase in phrases[:MOST_CUTS]]
+    clips = [clip for clip in clips if len(sound_of(clip.spellings)) >= MIN_UNITS_ALONE and not speech.hides(clip)]
+    cuts = [phrase for phrases in chosen for phrase in phrases[:MAX_CUTS]]
     keywords = list({tuple(e.words): as_keyword(e.words, e.spellings) for e in cuts + clips}.values())
     if not keywords:
         raise InputError("the held-out speech has no word that is long enough to test and is said twice")
@@ -66,7 +66,8 @@ def _choose_keywords(speech: _SpeechText, count: int, rng: np.random.Generator) 
     room = {True: int(count * PHRASE_SHARE), False: count - int(count * PHRASE_SHARE)}
     chosen = []
     for phrases in (repeated[index] for index in rng.permutation(len(repeated))):
-        is_phrase, units = len(phrases[0].words) > 1, len(sound_of(phrases[0].spellings))
+        is_phrase = len(phrases[0].words) > 1
+        units = len(sound_of(phrases[0].spellings))
         if room[is_phrase] and UNIT_RANGE[0] <= units <= UNIT_RANGE[1] and not speech.hides(phrases[0]):
             room[is_phrase] -= 1
             chosen.append(phrases)

@@ -17,7 +17,9 @@ from kwsdecode.train.settings import NetworkSettings
 from kwsdecode.train.streaming import Memory
 
 HALVINGS = 3  # of the frequency axis, by the first convolutions
-ATTENTION_FRAMES, ATTENTION_HEADS, DEPTHWISE_FRAMES = 12, 4, 5
+ATTENTION_FRAMES = 12
+ATTENTION_HEADS = 4
+DEPTHWISE_FRAMES = 5
 
 
 class NormedConvolution(nn.Module):
@@ -83,7 +85,8 @@ class ConformerBlock(nn.Module):
             return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, outputs), *after)
 
         self.first, self.last = (linear(2 * width, nn.SiLU(), nn.Linear(2 * width, width)) for _ in range(2))
-        self.attention, self.attended = linear(3 * width), nn.Linear(width, width)
+        self.attention = linear(3 * width)
+        self.attended = nn.Linear(width, width)
         self.distance_bias = nn.Parameter(torch.zeros(ATTENTION_FRAMES, 1, ATTENTION_HEADS))
         self.gated = linear(2 * width, nn.GLU())
         self.depthwise = nn.Parameter(torch.randn(DEPTHWISE_FRAMES, 1, width) / DEPTHWISE_FRAMES**0.5)
@@ -115,7 +118,9 @@ class ComparisonNetwork(AcousticNetwork):
     """`bottleneck` is the convolutions' number of channels."""
 
     def __init__(self, settings: NetworkSettings, num_pdfs: int, heads: int) -> None:
-        channels, width, layers = settings.bottleneck, settings.width, range(settings.layers)
+        channels = settings.bottleneck
+        width = settings.width
+        layers = range(settings.layers)
         front = settings.lookahead_layers + 1
         blocks: list[nn.Module] = [StreamingConvolution(SUBSAMPLING, channels, stride=2)]
         blocks += [StreamingConvolution(channels, channels, stride=2 if n < HALVINGS else 1) for n in range(1, front)]

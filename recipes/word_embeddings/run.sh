@@ -25,7 +25,7 @@ exp='' data='' unseen='' jobs='' foreign=() mswc=() held_out=() noise=() methods
 parse_options "data foreign mswc held-out unseen noise methods set" "jobs" "$@"
 set +u # bash before 4.4 takes an empty array for an unset variable
 export OMP_NUM_THREADS=1
-if $smoke; then exp=${exp:-$root/exp/smoke_embeddings} set=(steps=12 batch_seconds=24 width=32 augment.noise_clips=1 "${set[@]}"); fi
+if $smoke; then exp=${exp:-$root/exp/smoke_embeddings} set=(steps=80 warmup_steps=5 batch_seconds=24 width=32 augment.noise_clips=1 "${set[@]}"); fi
 exp=${exp:-$root/exp/word_embeddings}
 ((${#methods[@]})) || methods=("$root/conf/embeddings")
 

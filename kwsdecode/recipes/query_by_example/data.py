@@ -18,7 +18,8 @@ from kwsdecode.errors import require
 from kwsdecode.runtime.stream import FRAME_SAMPLES
 
 PART_OF_SPEAKER = ("examples", "untranscribed", "test", "untranscribed", "test", "examples", "untranscribed", "test")
-EXAMPLE_TAKES, UTTERANCE_WORDS = 2, 4
+EXAMPLE_TAKES = 2
+UTTERANCE_WORDS = 4
 RMS = 0.05
 
 

@@ -21,7 +21,8 @@ from kwsdecode.train.task import Loss, Task
 from kwsdecode.train.trainer import Trainer
 
 PIECE_FRAMES = 1 << 13
-AUTOENCODER_WIDTHS, CORRUPTION = (39, 100, 100, 100, 39), 0.3
+AUTOENCODER_WIDTHS = (39, 100, 100, 100, 39)
+CORRUPTION = 0.3
 
 Extractor = Callable[[np.ndarray], np.ndarray]  # int16 samples to [frames, columns]
 
@@ -62,7 +63,9 @@ class StackedAutoencoder(Task):
         self._decoders = nn.ModuleList(
             nn.Sequential(nn.Linear(b, a), nn.Tanh() if n else nn.Identity()) for n, (a, b) in enumerate(shapes)
         )
-        self.network, self._frames, self._steps = nn.ModuleList([self._encoders, self._decoders]), frames, steps
+        self.network = nn.ModuleList([self._encoders, self._decoders])
+        self._frames = frames
+        self._steps = steps
 
     def encode(self, frames: Tensor, layers: int | None = None) -> Tensor:
         return nn.Sequential(*self._encoders[:layers])(frames)
@@ -71,7 +74,8 @@ class StackedAutoencoder(Task):
         clean = self.tensor(self._frames[rng.integers(len(self._frames), size=int(seconds / FRAME_SECONDS))])
         layer = 2 * step * len(self._encoders) // self._steps
         if layer < len(self._encoders):
-            clean, path = self.encode(clean, layer).detach(), [self._encoders[layer], self._decoders[layer]]
+            clean = self.encode(clean, layer).detach()
+            path = [self._encoders[layer], self._decoders[layer]]
         else:
             path = [*self._encoders, *reversed(self._decoders)]
         noise = self.tensor(rng.standard_normal(clean.shape, np.float32)) * CORRUPTION * clean.std()

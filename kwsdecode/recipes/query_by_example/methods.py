@@ -77,7 +77,9 @@ class Cnn(nn.Module):
 class CnnTask(Task):
     def __init__(self, utterances: list[np.ndarray], targets: np.ndarray, settings: QbeSettings) -> None:
         self.network = Cnn(utterances[0].shape[1], settings.width, targets.shape[1])
-        self._utterances, self._targets, self._settings = utterances, targets.astype(np.float32), settings
+        self._utterances = utterances
+        self._targets = targets.astype(np.float32)
+        self._settings = settings
         self._mean_seconds = np.mean(list(map(len, utterances))) * FRAME_SECONDS
 
     def loss(self, step: int, seconds: float, rng: np.random.Generator) -> Loss:
@@ -98,7 +100,8 @@ def evaluate_qbe(data: QbeData, settings: QbeSettings, directory: Path) -> dict[
     usual = extract(parts["untranscribed"].samples)
 
     def frames_in(name: str) -> np.ndarray:
-        frames, part = usual.copy() if name == "untranscribed" else extract(parts[name].samples), parts[name]
+        frames = usual.copy() if name == "untranscribed" else extract(parts[name].samples)
+        part = parts[name]
         if not settings.speaker_normalisation:
             return frames if settings.features == "bundled" else features.standardised(frames, usual)
         speakers = np.repeat(part.speakers, np.diff(part.edges))
@@ -106,7 +109,9 @@ def evaluate_qbe(data: QbeData, settings: QbeSettings, directory: Path) -> dict[
             frames[own] = features.standardised(frames[own], frames[own])
         return frames
 
-    examples, test, network = frames_in("examples"), parts["test"], None
+    examples = frames_in("examples")
+    test = parts["test"]
+    network = None
     if settings.method == "cnn":
         network = _trained(parts["examples"].split(examples), parts["examples"].holds, settings, directory)
     if settings.method == "cnn-dtw":
@@ -114,7 +119,8 @@ def evaluate_qbe(data: QbeData, settings: QbeSettings, directory: Path) -> dict[
         scores = dtw_scores(examples, parts["examples"], frames, parts["untranscribed"])["DTW-KS"]
         targets = (scores - scores.min(axis=0)) / np.ptp(scores, axis=0)
         network = _trained(parts["untranscribed"].split(frames), targets, settings, directory)
-    began, frames = time.process_time(), frames_in("test")
+    began = time.process_time()
+    frames = frames_in("test")
     if network:
         results = {"": network(torch.from_numpy(frames), np.diff(test.edges).tolist()).numpy()}
     else:

@@ -44,15 +44,16 @@ def sweep_report(args: Namespace) -> None:
     """Export and test a sweep's points, then tabulate and draw accuracy against size and speed."""
     from kwsdecode.recipes.size_sweep.grid import read_grid
 
-    points, command = read_grid(args.grid, args.set), args.command or options.command_line()
+    points = read_grid(args.grid, args.set)
+    command = args.command or options.command_line()
 
     def build(directory: Path) -> None:
-        from kwsdecode.recipes.size_sweep.measure import Bench, measure_points
+        from kwsdecode.recipes.size_sweep.measure import SweepData, measure_points
         from kwsdecode.recipes.size_sweep.report import write_sweep_report
 
         points_folder, lang, lm, test_set = (p.absolute() for p in (args.points, args.lang, args.lm, args.test_set))
-        bench = Bench(points_folder, lang, lm, test_set, [path.absolute() for path in args.speech])
-        write_sweep_report(measure_points(points, bench, options.make_pool(args)), test_set.name, command, directory)
+        data = SweepData(points_folder, lang, lm, test_set, [path.absolute() for path in args.speech])
+        write_sweep_report(measure_points(points, data, options.make_pool(args)), test_set.name, command, directory)
 
     weights = [args.points / point.folder / "train" for point in points]
     run_stage(args.output, {"points": points, "command": command}, [*weights, args.test_set, *args.speech], build)

@@ -10,7 +10,7 @@ from kwsdecode.errors import InputError, require
 from kwsdecode.settings import from_dict, merge, nested, read_layers
 from kwsdecode.train.settings import TrainSettings
 
-MOST_POINTS = 1000
+MAX_POINTS = 1000
 SECTIONS = ("training", "decoding", "grid")
 
 
@@ -30,13 +30,15 @@ def read_grid(path: Path, overrides: list[str]) -> list[Point]:
     sweep = read_layers([path], overrides)
     for name in sweep.keys() - set(SECTIONS):
         raise InputError(f"{path}: unknown section '{name}'; the sections are {', '.join(SECTIONS)}")
-    entries, training, decoding = sweep.get("grid"), sweep.get("training") or {}, sweep.get("decoding") or {}
+    entries = sweep.get("grid")
+    training = sweep.get("training") or {}
+    decoding = sweep.get("decoding") or {}
     if not (entries and isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
         raise InputError(f"{path}: 'grid' must be a list of entries such as '- network.width: [128, 256]'")
     require(isinstance(training, dict) and isinstance(decoding, dict), f"{path}: a section must hold settings")
     grid = [{str(name): v if isinstance(v, list) else [v] for name, v in entry.items()} for entry in entries]
     sizes = [math.prod(map(len, axes.values())) for axes in grid]
-    require(min(sizes) > 0 and sum(sizes) <= MOST_POINTS, f"{path}: each entry needs a point, and all at most 1,000")
+    require(min(sizes) > 0 and sum(sizes) <= MAX_POINTS, f"{path}: each entry needs a point, and all at most 1,000")
     points: dict[TrainSettings, Point] = {}
     for axes in grid:
         for values in itertools.product(*axes.values()):

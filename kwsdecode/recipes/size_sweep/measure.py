@@ -25,13 +25,15 @@ from kwsdecode.stage import run_stage
 from kwsdecode.storage import write_json
 from kwsdecode.tuning.timing import times_real_time
 
-MOST_PHONE_UTTERANCES = 300
-TIMED_KEYWORDS, TIMED_SECONDS, TIMED_ROUNDS = 4, 60, 5
+MAX_PHONE_UTTERANCES = 300
+TIMED_KEYWORDS = 4
+TIMED_SECONDS = 60
+TIMED_ROUNDS = 5
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Bench:
+class SweepData:
     points: Path  # the folder that `sweep` filled
     lang: Path
     lm: Path
@@ -39,34 +41,35 @@ class Bench:
     speech: Sequence[Path]  # held out, for the phone error rate
 
 
-def measure_points(points: Sequence[Point], bench: Bench, pool: Pool) -> dict[tuple[str, str], dict[str, Any]]:
+def measure_points(points: Sequence[Point], data: SweepData, pool: Pool) -> dict[tuple[str, str], dict[str, Any]]:
     """Metrics by point and precision. Speed is timed here, one model at a time, so that no other task disturbs it."""
     precisions = {True: ("int8", "float"), False: ("float",)}  # only a TDNN has an int8 form
     models = [(point, precision) for point in points for precision in precisions[point.training.network.is_tdnn]]
     measured = {}
-    for (point, precision), folder in zip(models, pool.map(_measure_accuracy, bench, models), strict=True):
+    for (point, precision), folder in zip(models, pool.map(_measure_accuracy, data, models), strict=True):
         measured[point.name, precision] = folder
         log.info("measured %d of %d: %s, %s", len(measured), len(models), point.name, precision)
-    speeds = _speeds([folder / "model" for folder in measured.values()], TestSet.read(bench.test_set))
+    speeds = _speeds([folder / "model" for folder in measured.values()], TestSet.read(data.test_set))
     return {
         names: read_metrics(folder / "test") | {"audio s per CPU s": speed}
         for (names, folder), speed in zip(measured.items(), speeds, strict=True)
     }
 
 
-def _measure_accuracy(bench: Bench, which: tuple[Point, str]) -> Path:
+def _measure_accuracy(data: SweepData, which: tuple[Point, str]) -> Path:
     point, precision = which
-    weights, folder = bench.points / point.folder / "train", bench.points / point.folder / precision
+    weights = data.points / point.folder / "train"
+    folder = data.points / point.folder / precision
     decoding = asdict(from_dict(DecodeSettings, point.decoding, "decoding."))
 
     def export(directory: Path) -> None:
         from kwsdecode.train.bundle.export import float_network, int8_network
         from kwsdecode.train.checkpoint import TrainedModel
 
-        units = Units.load(bench.lang)
+        units = Units.load(data.lang)
         trained = TrainedModel.load(weights, units.names)
         network = int8_network(trained) if precision == "int8" else float_network(trained)
-        Model(units, trained.topology, network, PhoneLm.load(bench.lm / FILLER_FILE), decoding).save(directory)
+        Model(units, trained.topology, network, PhoneLm.load(data.lm / FILLER_FILE), decoding).save(directory)
 
     def test(directory: Path) -> None:
         from kwsdecode.audio.levels import at_level
@@ -74,10 +77,10 @@ def _measure_accuracy(bench: Bench, which: tuple[Point, str]) -> Path:
         from kwsdecode.corpora.store import load_utterances
 
         model = Model.load(folder / "model")
-        decode_test_set(model, {}, bench.test_set, point.name, Pool(), directory)
+        decode_test_set(model, {}, data.test_set, point.name, Pool(), directory)
         (trials,) = read_trials(directory, by_style=False).values()
-        utterances = load_utterances(bench.speech, model.units)
-        some = utterances[:: -(-len(utterances) // MOST_PHONE_UTTERANCES)]
+        utterances = load_utterances(data.speech, model.units)
+        some = utterances[:: -(-len(utterances) // MAX_PHONE_UTTERANCES)]
         phone_errors = phone_error_percent(model, ((at_level(u.samples, ALIGNMENT_RMS), u.spellings) for u in some))
         stored = folder / "model" / (NETWORK_FILE if precision == "int8" else ONNX_FILE)
         metrics = {
@@ -88,13 +91,13 @@ def _measure_accuracy(bench: Bench, which: tuple[Point, str]) -> Path:
         }
         write_json(directory / METRICS_FILE, metrics | measure(trials, [1]))
 
-    run_stage(folder / "model", decoding, [weights, bench.lang, bench.lm], export)
-    run_stage(folder / "test", {}, [folder / "model", bench.test_set, *bench.speech], test)
+    run_stage(folder / "model", decoding, [weights, data.lang, data.lm], export)
+    run_stage(folder / "test", {}, [folder / "model", data.test_set, *data.speech], test)
     return folder
 
 
 def _speeds(models: Sequence[Path], test_set: TestSet) -> list[int]:
-    """On 80 ms chunks, the best of a few rounds. The models take turns, so that a busy moment spoils none."""
+    """Each model's best speed in a few rounds. The models take turns, so that a busy moment spoils none."""
     spotters = [Spotter(test_set.keywords[:TIMED_KEYWORDS], model=model) for model in models]
     samples = read_audio(test_set.recordings[0])[: TIMED_SECONDS * SAMPLE_RATE]
     rounds = [[times_real_time(spotter, samples) for spotter in spotters] for _ in range(TIMED_ROUNDS)]

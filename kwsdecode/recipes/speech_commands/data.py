@@ -22,7 +22,8 @@ from kwsdecode.storage import read_text, write_json
 
 FRAMES = 96
 CLIP_SAMPLES = (FRAMES - 1) * HOP_SAMPLES + WINDOW_SAMPLES
-MOST_PIECES, NOISE_CLIPS = 10, 400
+MAX_PIECES = 10
+NOISE_CLIPS = 400
 TASK_FILE = "task.json"
 TEN_WORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
 ESC_NAME = re.compile(r"([1-5])-\d+-[A-Z](-\d+)?")
@@ -93,7 +94,7 @@ def _pieces(path: Path) -> list[np.ndarray]:
     count = len(samples) // SAMPLE_RATE * 2 - 1
     last_start = len(samples) - CLIP_SAMPLES
     starts = np.linspace(0, last_start, count).astype(int) if count > 1 else [last_start // 2]
-    pieces = sorted((samples[start:][:CLIP_SAMPLES] for start in starts), key=lambda piece: -piece.std())[:MOST_PIECES]
+    pieces = sorted((samples[start:][:CLIP_SAMPLES] for start in starts), key=lambda piece: -piece.std())[:MAX_PIECES]
     loud = (piece for piece in pieces if piece.std() >= pieces[0].std() / 6)
     return [np.rint(piece.clip(-1, 1) * (INT16_SCALE - 1)).astype(np.int16) for piece in loud]
 
@@ -131,7 +132,8 @@ def warped(clips: np.ndarray, chosen: np.ndarray, warps: np.ndarray) -> np.ndarr
     result = np.empty((len(chosen), frames, bands), np.float32)
     mixed = np.empty(bands + 1, np.float32)
     for n in range(len(chosen)):
-        clip, (shift, tempo, rise) = clips[chosen[n]], warps[n]
+        clip = clips[chosen[n]]
+        shift, tempo, rise = warps[n]
         places = np.minimum(np.maximum(np.arange(bands) * (1 + rise / 2) + rise * bands / 4, 0), bands - 1)
         below, shares = places.astype(np.uint32), (places % 1).astype(np.float32)
         for t in range(frames):

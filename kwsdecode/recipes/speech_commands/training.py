@@ -29,7 +29,7 @@ DECODING = {"score": "confidence", "smoothing_frames": 8, "most_unit_frames": 60
 # In a stream most windows hold no command, or only part of one. With this head start for the background, a command
 # is on for less than a second, and fires once.
 BACKGROUND_LOGIT = 3.0
-LEAST_CONFIDENCE = 0.4  # that a command then needs
+MIN_CONFIDENCE = 0.4  # that a command then needs
 
 
 @dataclass(frozen=True)
@@ -56,22 +56,28 @@ class CommandTask(Task):
         self, energies: np.ndarray, labels: np.ndarray, noise: np.ndarray, classes: int, settings: CommandSettings
     ) -> None:
         self.network = Classifier(settings.network, settings.features, settings.width, classes)
-        self._energies, self._labels, self._noise, self._settings = energies, labels, noise, settings
+        self._energies = energies
+        self._labels = labels
+        self._noise = noise
+        self._settings = settings
         self._cumulative = np.cumsum(weights := 1 / np.bincount(labels)[labels]) / weights.sum()  # each class as often
 
     def matrices(self) -> list:
         return [matrix for matrix in super().matrices() if min(matrix.shape) > 9]
 
     def loss(self, step: int, seconds: float, rng: np.random.Generator) -> Loss:
-        count, settings = int(seconds), self._settings
+        count = int(seconds)
+        settings = self._settings
         chosen = np.searchsorted(self._cumulative[:-1], rng.random(count))
         spreads = (settings.shift_frames, settings.stretch, settings.band_warp)
         clips = warped(self._energies, chosen, rng.uniform(-1, 1, (count, 3)) * spreads + (0, 1, 0))
-        labels, few = self._labels[chosen], max(1, int(BACKGROUND_SHARE * count))
+        labels = self._labels[chosen]
+        few = max(1, int(BACKGROUND_SHARE * count))
         noise = self._noise[rng.integers(len(self._noise), size=count)]
         clips[:few], labels[:few] = noise[-few:], 0
         if not (self._labels == 1).any():  # clips played backwards and out of step stand for them
-            clips[few : 2 * few], labels[few : 2 * few] = np.roll(clips[-few:, ::-1], FRAMES // 2, axis=1), 1
+            clips[few : 2 * few] = np.roll(clips[-few:, ::-1], FRAMES // 2, axis=1)
+            labels[few : 2 * few] = 1
         with self.autocast():
             logits = self.network(self._augmented(self.tensor(clips), self.tensor(noise), rng))
         return Loss(functional.cross_entropy(logits, self.tensor(labels), label_smoothing=0.05))
@@ -86,7 +92,8 @@ class CommandTask(Task):
         clips = torch.logaddexp(clips, noise - noise.amax((1, 2), True) + clips.amax((1, 2), True) - lower)
 
         def masks(size: int, most: float) -> Tensor:
-            first, place = rng.uniform(0, size, (count, 2, 1)), np.arange(size)
+            first = rng.uniform(0, size, (count, 2, 1))
+            place = np.arange(size)
             return self.tensor(((place >= first) & (place < first + rng.uniform(0, most, (count, 2, 1)))).any(axis=1))
 
         is_masked = masks(frames, 9)[:, :, None] | masks(bands, bands / 8)[:, None]
@@ -137,7 +144,7 @@ def _write_bundle(graph: Any, facts: dict[str, int], classes: list[str], directo
     export.add_to_outputs(graph, BACKGROUND_LOGIT * np.isin(classes, (SILENCE, UNKNOWN)))
     vocabulary = Vocabulary([keyword_of(name) for name in classes if name not in (SILENCE, UNKNOWN)], 1, 1)
     model = vocabulary.model("ctc", export.as_network(graph, facts), DECODING, 0.7, directory / "lang")
-    offset = model.decoding["confidence_weight"] * float(np.log(LEAST_CONFIDENCE))
+    offset = model.decoding["confidence_weight"] * float(np.log(MIN_CONFIDENCE))
     (directory / "model").mkdir(exist_ok=True)
     replace(model, calibration=model.calibration | {"least_offset": offset}).save(directory / "model")
 

@@ -16,10 +16,14 @@ from kwsdecode.simulate.scenes import AugmentSettings
 from kwsdecode.simulate.surroundings import SPEECH_RMS, surround
 from kwsdecode.voices.diariser import FRAME_SECONDS, Turn, Word
 
-TURN_WORDS, PAUSE_SECONDS, OVERLAP_SECONDS = (2, 18), (0.0, 1.0), (0.2, 2.0)
-OVERLAP_SHARE, LEVEL_DB = 0.35, 4
-LEAST_PAUSE_SECONDS = 0.3  # a shorter one counts as speech
-MEETING_SECONDS, MEETING_ROOM = 30, AugmentSettings(noise_share=1, snr_db=(15, 30), reverb_share=0.25)
+TURN_WORDS = (2, 18)
+PAUSE_SECONDS = (0.0, 1.0)
+OVERLAP_SECONDS = (0.2, 2.0)
+OVERLAP_SHARE = 0.35
+LEVEL_DB = 4
+MIN_PAUSE_SECONDS = 0.3  # a shorter one counts as speech
+MEETING_SECONDS = 30
+MEETING_ROOM = AugmentSettings(noise_share=1, snr_db=(15, 30), reverb_share=0.25)
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,13 @@ class Conversation:
     def turns(self) -> list[Turn]:
         turns: list[Turn] = []
         for speaker, word in sorted(zip(self.speakers, self.words, strict=True), key=lambda pair: pair[0]):
-            goes_on = turns and turns[-1].speaker == speaker and word.start - turns[-1].end < LEAST_PAUSE_SECONDS
+            goes_on = turns and turns[-1].speaker == speaker and word.start - turns[-1].end < MIN_PAUSE_SECONDS
             turns.append(Turn(speaker, turns.pop().start if goes_on else word.start, word.end))
         return turns
 
     def activity(self, names: Sequence[str], frames: int) -> np.ndarray:
-        active, centres = np.zeros((frames, len(names)), bool), (np.arange(frames) + 0.5) * FRAME_SECONDS
+        active = np.zeros((frames, len(names)), bool)
+        centres = (np.arange(frames) + 0.5) * FRAME_SECONDS
         for turn in (turn for turn in self.turns if turn.speaker in names):
             active[(turn.start <= centres) & (centres < turn.end), names.index(turn.speaker)] = True
         return active
@@ -66,11 +71,14 @@ def in_sentences(speakers: Sequence[Speaker]) -> list[Speaker]:
 
 
 def converse(
-    talkers: Sequence[Talker], seconds: float, hear: Callable[[np.ndarray], np.ndarray], rng: np.random.Generator
+    talkers: Sequence[Talker], seconds: float, add_room: Callable[[np.ndarray], np.ndarray], rng: np.random.Generator
 ) -> Conversation:
-    """No more than two speak at once. `hear` adds the room."""
-    samples, said = np.zeros(round(seconds * SAMPLE_RATE), np.float32), []
-    levels, ends, who = rng.uniform(-LEVEL_DB, LEVEL_DB, len(talkers)), [0.0, 0.0], 0
+    """The talkers take turns for `seconds`. No more than two speak at once."""
+    samples = np.zeros(round(seconds * SAMPLE_RATE), np.float32)
+    said = []
+    levels = rng.uniform(-LEVEL_DB, LEVEL_DB, len(talkers))
+    ends = [0.0, 0.0]  # of the last two turns
+    who = 0
     while True:
         who = (who + int(rng.integers(1, max(2, len(talkers))))) % len(talkers)
         speech, words = _turn(talkers[who], rng)
@@ -86,7 +94,7 @@ def converse(
         ends = [ends[1]] * 2 if is_inside else [ends[1], words[-1].end]
     said.sort(key=lambda pair: pair[0].start)
     speakers = [speaker for _, speaker in said]
-    return Conversation(hear(samples), with_changes([word for word, _ in said], speakers), speakers)
+    return Conversation(add_room(samples), with_changes([word for word, _ in said], speakers), speakers)
 
 
 def _turn(talker: Talker, rng: np.random.Generator) -> tuple[np.ndarray, list[Word]]:
@@ -101,7 +109,7 @@ def _turn(talker: Talker, rng: np.random.Generator) -> tuple[np.ndarray, list[Wo
 
 
 def meetings(speakers: Sequence[Speaker], count: int) -> Iterator[tuple[Conversation, list[Speaker]]]:
-    """Test conversations of two to four speakers, and who is enrolled: they, and up to two who are absent."""
+    """Test conversations of two to four speakers, and the enrolled speakers: those, and up to two who are absent."""
     rng = np.random.default_rng(0)
     noise = NoiseBank.for_simulation((), [speaker.utterances[0] for speaker in speakers])
     for _ in range(count):

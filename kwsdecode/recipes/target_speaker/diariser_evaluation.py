@@ -17,19 +17,22 @@ from kwsdecode.audio.files import read_audio
 from kwsdecode.recipes.target_speaker.conversations import Conversation, in_sentences, meetings, with_changes
 from kwsdecode.recipes.target_speaker.cosine_baseline import CosineDiariser
 from kwsdecode.recipes.target_speaker.settings import DiariserData, DiariserSettings, TalkerData
-from kwsdecode.recipes.target_speaker.speakers import Cast, tested_speakers
+from kwsdecode.recipes.target_speaker.speakers import SpeakerGroup, tested_speakers
 from kwsdecode.scoring.det import percent
 from kwsdecode.storage import read_text, write_json
 from kwsdecode.voices.diariser import DIARISER_FILE, Diariser, Turn, Word
 from kwsdecode.voices.voice import Voice
 
-INDEX_FILE, TRUE_TEXT = "tests.json", "true text"
+INDEX_FILE = "tests.json"
+TRUE_TEXT = "true text"
 ERROR_KINDS = ("missed detection", "false alarm", "confusion")
 COLLARS = {"DER %": 0.0, "DER %, collar 0.25 s": 0.5}  # pyannote's collar is the width on both sides together
 
 
 def write_tests(data: TalkerData, count: int, recogniser_name: str | None, directory: Path) -> None:
-    speakers, rows, recogniser = Cast(in_sentences(tested_speakers(data))).speakers, [], None
+    speakers = SpeakerGroup(in_sentences(tested_speakers(data))).speakers
+    rows = []
+    recogniser = None
     if recogniser_name:
         from kwsdecode.recipes.target_speaker.recogniser import Recogniser
 
@@ -50,7 +53,7 @@ def write_tests(data: TalkerData, count: int, recogniser_name: str | None, direc
 
 
 def _speaker_of(word: Word, conversation: Conversation) -> str:
-    """That of the true word which overlaps it most, or of one that overlaps it and has the same text."""
+    """Who said a recognised word: the speaker of the true word that overlaps it most, preferring the same text."""
     shared = [min(word.end, true.end) - max(word.start, true.start) for true in conversation.words]
     fits = [(s > 0 and true.text == word.text, s) for s, true in zip(shared, conversation.words, strict=True)]
     return conversation.speakers[fits.index(max(fits))]

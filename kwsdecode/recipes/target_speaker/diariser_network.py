@@ -15,7 +15,9 @@ from kwsdecode.voices.embedding import BANDS, STACKED
 
 SPANS = ((0, 0), (1, 1), (3, 3), (8, 8), (7, 0), (0, 7))  # frames before and after, over which speech is encoded
 REACH = 8
-POST_NET, CONTEXT_SIZE, TEXT_SIZE = TcnSettings(48, 24, (1, 2, 4)), 16, 32
+POST_NET = TcnSettings(48, 24, (1, 2, 4))
+CONTEXT_SIZE = 16
+TEXT_SIZE = 32
 
 
 def similarity(speech: Tensor, voices: Tensor, kind: str) -> Tensor:
@@ -28,7 +30,7 @@ def similarity(speech: Tensor, voices: Tensor, kind: str) -> Tensor:
 
 
 def _beside_the_best(x: Tensor) -> Tensor:
-    """What each voice has, and how that falls short of the most that any has."""
+    """Each voice's values, joined with how far they fall below the highest of any voice."""
     return torch.cat([x, x - x.max(2, keepdim=True)[0]], -1)
 
 
@@ -41,7 +43,8 @@ class WordReader(nn.Module):
 
     def __init__(self, speech_size: int) -> None:
         super().__init__()
-        self.codes, self.facts = nn.Embedding(WORD_CODES, TEXT_SIZE), nn.Linear(5, TEXT_SIZE)
+        self.codes = nn.Embedding(WORD_CODES, TEXT_SIZE)
+        self.facts = nn.Linear(5, TEXT_SIZE)
         nn.init.normal_(self.codes.weight, std=0.1)
         self.keys, self.query = nn.Linear(speech_size, TEXT_SIZE), nn.Linear(TEXT_SIZE, TEXT_SIZE)
         self.context = nn.GRU(2 * POST_NET.width + TEXT_SIZE, POST_NET.width, bidirectional=True)
@@ -64,14 +67,16 @@ class WordReader(nn.Module):
 class DiariserNetwork(nn.Module):
     def __init__(self, settings: DiariserSettings, size: int) -> None:
         super().__init__()
-        self.kind, width = settings.similarity, settings.network.width
+        self.kind = settings.similarity
+        width = settings.network.width
         speech = Tcn(POOLED * STACKED * BANDS + size, settings.network)
         first, second = Tcn(2 * len(SPANS) + CONTEXT_SIZE, POST_NET), Tcn(2 * POST_NET.width, POST_NET)
         self.blocks = nn.ModuleList([speech, first, second])
         self.speech_change, self.voice_change = nn.Linear(width, size), nn.Linear(size, size)
         for parameter in (*self.speech_change.parameters(), *self.voice_change.parameters()):
             nn.init.zeros_(parameter)  # both encoders begin as the voice model
-        self.context, self.output = nn.Linear(width, CONTEXT_SIZE), nn.Linear(POST_NET.width, 2)
+        self.context = nn.Linear(width, CONTEXT_SIZE)
+        self.output = nn.Linear(POST_NET.width, 2)
         self.reader = WordReader(width) if settings.text else None
 
     def forward(self, features: Tensor, vectors: Tensor, voices: Tensor, *words: Tensor) -> tuple[Tensor, ...]:
@@ -97,8 +102,10 @@ class DiariserNetwork(nn.Module):
 
 
 def power_set_logits(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """For nobody, each voice and each pair; and which voices each of those labels has."""
-    alone, paired, one = scores[..., 0], scores[..., 1], torch.eye(scores.shape[-2], device=scores.device)
+    """The logits of nobody, of each voice and of each pair; and a row of 0s and 1s for the voices of each."""
+    alone = scores[..., 0]
+    paired = scores[..., 1]
+    one = torch.eye(scores.shape[-2], device=scores.device)
     first, second = torch.triu_indices(len(one), len(one), 1)
     logits = torch.cat([torch.zeros_like(alone[..., :1]), alone, paired[..., first] + paired[..., second]], -1)
     return logits, torch.cat([torch.zeros_like(one[:1]), one, one[first] + one[second]])

@@ -13,7 +13,7 @@ from kwsdecode.recipes.target_speaker.conversations import Conversation, Talker,
 from kwsdecode.recipes.target_speaker.cosine_baseline import tune_baseline
 from kwsdecode.recipes.target_speaker.diariser_network import DiariserNetwork, power_set_logits
 from kwsdecode.recipes.target_speaker.settings import DiariserData, DiariserSettings
-from kwsdecode.recipes.target_speaker.speakers import Cast, enrolment_clips, training_speakers
+from kwsdecode.recipes.target_speaker.speakers import SpeakerGroup, enrolment_clips, training_speakers
 from kwsdecode.recipes.weights import start_from, write_model
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.surroundings import surround
@@ -23,33 +23,45 @@ from kwsdecode.voices.diariser import DIARISER_FILE, POOLED, Word, frame_inputs,
 from kwsdecode.voices.embedding import BANDS, STACKED, VOICE_FILE, Embedder
 from kwsdecode.voices.model_file import DIARISER
 
-CAST_SIZE, MOST_TALKERS, VOICE_COUNTS = 8, 4, (1, 2, 3, 3, 4, 4, 5, 6, 7)
+SPEAKERS_PER_BATCH = 8
+MAX_TALKERS = 4
+VOICE_COUNTS = (1, 2, 3, 3, 4, 4, 5, 6, 7)
 # The voice model tells the speakers that it learnt on apart too well, so some batches have only others.
 HELD_OUT_SHARE = 0.4
-STRANGER_SHARE, CHANGES_SHARE = 0.15, 0.5  # of conversations: with a talker who is not enrolled; with <sc> tokens
+STRANGER_SHARE = 0.15  # of conversations, that have a talker who is not enrolled
+CHANGES_SHARE = 0.5  # of transcripts, that have <sc> tokens at the changes of speaker
 UNLABELLED = -100
 
 
 class DiariserTask(Task):
-    def __init__(self, casts: Sequence[Cast], embedder: Embedder, noise: NoiseBank, settings: DiariserSettings) -> None:
-        self._casts, self._embedder, self._noise, self._settings = casts, embedder, noise, settings
+    def __init__(
+        self, groups: Sequence[SpeakerGroup], embedder: Embedder, noise: NoiseBank, settings: DiariserSettings
+    ) -> None:
+        self._groups = groups
+        self._embedder = embedder
+        self._noise = noise
+        self._settings = settings
         self.network = self.diariser = DiariserNetwork(settings, embedder.size)
 
     def _conversations(
         self, seconds: float, rng: np.random.Generator
     ) -> tuple[list[Conversation], list[list[str]], Tensor]:
         """Conversations, the names enrolled in each, and their voices. Enrolling is slow, so they share speakers."""
-        cast, augment = self._casts[rng.random() < HELD_OUT_SHARE], self._settings.augment
-        talkers, voices = [], {}
-        for number in cast.draw(CAST_SIZE, rng):
-            enrolled, rest = cast.speakers[number].divided(rng)
+        group = self._groups[rng.random() < HELD_OUT_SHARE]
+        augment = self._settings.augment
+        talkers = []
+        voices = {}
+        for number in group.draw(SPEAKERS_PER_BATCH, rng):
+            enrolled, rest = group.speakers[number].divided(rng)
             talker = Talker(str(number), rest, rng.uniform(*augment.speed))
             talkers.append(talker)
             voices[talker.name] = self._embedder.embed(enrolment_clips(enrolled, talker.speed, rng))
-        count, conversations, names = min(int(rng.choice(VOICE_COUNTS)), len(talkers)), [], []
+        count = min(int(rng.choice(VOICE_COUNTS)), len(talkers))
+        conversations = []
+        names = []
         for _ in range(max(2, round(seconds / augment.scene_seconds))):
             drawn = [talkers[n] for n in rng.permutation(len(talkers))]
-            present = drawn[: rng.integers(min(2, count), min(count, MOST_TALKERS) + 1)]
+            present = drawn[: rng.integers(min(2, count), min(count, MAX_TALKERS) + 1)]
             present += drawn[count:][: rng.random() < STRANGER_SHARE or count == 1]
             heard = converse(present, augment.scene_seconds, lambda x: surround(x, self._noise, augment, rng), rng)
             conversations.append(heard)
@@ -84,8 +96,9 @@ class DiariserTask(Task):
 
 def train_diariser(data: DiariserData, settings: DiariserSettings, directory: Path) -> None:
     torch.manual_seed(settings.seed)
-    trained, held_out = (Cast(in_sentences(speakers)) for speakers in training_speakers(data.talkers))
-    embedder, noise = Embedder(data.voice_model), trained.noise(data.talkers, settings)
+    trained, held_out = (SpeakerGroup(in_sentences(speakers)) for speakers in training_speakers(data.talkers))
+    embedder = Embedder(data.voice_model)
+    noise = trained.noise(data.talkers, settings)
     shutil.copyfile(data.voice_model, directory / VOICE_FILE)
     if settings.similarity == "threshold":
         tune_baseline(held_out.speakers, embedder, directory)
@@ -98,7 +111,8 @@ def train_diariser(data: DiariserData, settings: DiariserSettings, directory: Pa
 
 def write_diariser(network: DiariserNetwork, embedder: Embedder, path: Path) -> None:
     shapes = {"features": (40, POOLED * STACKED * BANDS), "vectors": (40, embedder.size), "voices": (3, embedder.size)}
-    inputs, outputs = {name: torch.ones(shape) for name, shape in shapes.items()}, ["scores"]
+    inputs = {name: torch.ones(shape) for name, shape in shapes.items()}
+    outputs = ["scores"]
     axes = {"features": ["frames"], "vectors": ["frames"], "voices": ["voices"], "scores": ["frames", "voices"]}
     if network.reader:
         inputs |= {name: torch.tensor(array) for name, array in word_inputs([Word("", 0, 1)] * 5, False).items()}

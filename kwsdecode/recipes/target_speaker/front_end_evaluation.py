@@ -30,8 +30,10 @@ from kwsdecode.voices.front_end import FRONT_END_FILE, FrontEnd
 from kwsdecode.voices.spotter import VoiceSpotter
 from kwsdecode.voices.voice import Voice
 
-RMS, OTHER_SPEEDS = 0.03, (0.9, 1.1)
-OTHER_KEYWORDS, LEAST_LETTERS = 20, 6  # the commonest words of this length, which no front end is told of
+RMS = 0.03
+OTHER_SPEEDS = (0.9, 1.1)
+OTHER_KEYWORDS = 20  # the commonest long words, which no front end is trained for
+MIN_LETTERS = 6
 PAIRS = 200
 TIMED_SECONDS = 60
 
@@ -43,9 +45,10 @@ def write_tests(data: FrontEndData, hearings: int, directory: Path) -> None:
 
     Both go through the speakers in order. "clean" has one recording of each, and "talker" has `hearings` of each.
     """
-    speakers, rng = tested_speakers(data.talkers), np.random.default_rng(0)
+    speakers = tested_speakers(data.talkers)
+    rng = np.random.default_rng(0)
     everything = [utterance for speaker in speakers for utterance in speaker.tested]
-    counts = Counter(w for u in everything if u.word_spans is not None for w in u.words if len(w) >= LEAST_LETTERS)
+    counts = Counter(w for u in everything if u.word_spans is not None for w in u.words if len(w) >= MIN_LETTERS)
     others = [word for word, _ in counts.most_common() if word not in data.keywords][:OTHER_KEYWORDS]
     keywords = [keyword for keyword in (*data.keywords, *others) if examples_of(keyword, everything)]
     for keyword in data.keywords:
@@ -125,7 +128,8 @@ def _detections(
 def _separation_gain(speakers: Sequence[Speaker], front_ends: Sequence[Any]) -> float:
     """On two speakers' sentences from one corpus, at 0 dB, cut to the shorter one."""
     sentences = {s: own for s in speakers if (own := [u.samples for u in s.tested if len(u.words) > 2])}
-    rng, gains = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    gains = []
     for speaker in sentences:
         rivals = [other for other in sentences if other is not speaker and other.corpus == speaker.corpus]
         front_end = front_ends[speakers.index(speaker)]

@@ -18,7 +18,8 @@ from kwsdecode.runtime import SUBSAMPLING
 from kwsdecode.train.streaming import Memory
 
 BASIS_GAIN = 20  # the bases are stored this much larger, so that training moves them slowly
-LEVEL_FRAMES, FLOOR = 64, 1e-6
+LEVEL_FRAMES = 64
+FLOOR = 1e-6
 
 
 class Scale(nn.Module):
@@ -26,9 +27,12 @@ class Scale(nn.Module):
 
     def __init__(self, window: int, frame: int, learnt: bool) -> None:
         super().__init__()
-        self.hop, self.hops, self.pairs = window // 2, 2 * frame // window, window // 2 + 1
+        self.hop = window // 2
+        self.hops = 2 * frame // window
+        self.pairs = window // 2 + 1
         times, bins = torch.arange(window), torch.arange(self.pairs)
-        angles, taper = 2 * torch.pi * bins[:, None] * times / window, torch.sin(torch.pi * (times + 0.5) / window)
+        angles = 2 * torch.pi * bins[:, None] * times / window
+        taper = torch.sin(torch.pi * (times + 0.5) / window)
         basis = torch.cat([angles.cos(), angles.sin()]) * taper * BASIS_GAIN
         counts = 2 - (bins % self.hop == 0).float().repeat(2)  # all bins but the first and last have a mirror image
         self.encoder = nn.Parameter(basis, learnt)
@@ -42,7 +46,7 @@ class Scale(nn.Module):
         return encoded.view(-1, two_frames.shape[1], self.hops, 2, self.pairs)
 
     def decode(self, encoded: Tensor, memory: Memory) -> Tensor:
-        """By overlap-add, to [frames, batch, samples]."""
+        """[frames, batch, samples], by overlap-add."""
         windows = functional.linear(encoded.flatten(3), self.decoder / BASIS_GAIN).float()
         heads, tails = (half.flatten(2) for half in windows.split(self.hop, -1))
         last = memory.delayed(tails[..., -self.hop :], 1)
@@ -50,7 +54,7 @@ class Scale(nn.Module):
 
 
 class Outputs(NamedTuple):
-    """All `delay` samples late."""
+    """Each of these is late by the network's `delay`."""
 
     samples: Tensor
     by_scale: list[Tensor]
@@ -66,7 +70,8 @@ class FrontEndNetwork(nn.Module):
         self.lookahead += sum(settings.network.dilations[: settings.lookahead_blocks])
         self.delay = (self.lookahead + 1) * self.frame
         scales = [Scale(window, self.frame, settings.learnt_encoders) for window in settings.windows]
-        self.scales, self.sizes = nn.ModuleList(scales), [scale.hops * scale.pairs for scale in scales]
+        self.scales = nn.ModuleList(scales)
+        self.sizes = [scale.hops * scale.pairs for scale in scales]
         self.speaker_layer = nn.Linear(anchor_size, anchor_size) if anchor_size else None
         self.blocks = Tcn(sum(self.sizes) + more_inputs, settings.network, anchor_size, settings.lookahead_blocks)
         self.keywords = nn.Linear(settings.network.width, 1 + keywords) if keywords else None
@@ -89,7 +94,8 @@ class FrontEndNetwork(nn.Module):
             phones = self.phonetic(energies[-1], memory)
             features = torch.cat([memory.delayed(features.to(phones.dtype), self.phonetic.lookahead), phones], -1)
         hidden = self.blocks(features, memory, speaker)
-        masks, keywords = self.masks(hidden).sigmoid(), self.keywords(hidden).float() if self.keywords else None
+        masks = self.masks(hidden).sigmoid()
+        keywords = self.keywords(hidden).float() if self.keywords else None
         if keywords is not None:
             masks = masks * keywords.softmax(-1)[..., 1:].sum(-1, keepdim=True).to(masks.dtype)
         outputs = []
@@ -100,14 +106,15 @@ class FrontEndNetwork(nn.Module):
         return Outputs(sum(weighted[1:], weighted[0]), outputs, keywords)
 
     def single(self, samples: Tensor, state: Tensor, voice: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        speaker, memory = None if voice is None else self.speaker(voice), Memory(state)
+        speaker = None if voice is None else self.speaker(voice)
+        memory = Memory(state)
         output, _, keywords = self(samples.view(-1, 1, self.frame), speaker, memory)
         output = self.gate(output, keywords, memory) if self.gate else output
         return output.flatten(), torch.cat(memory.kept)
 
 
 def _levelled(energies: Tensor, samples: Tensor, memory: Memory) -> Tensor:
-    """Logarithms, against the level of the last frames, so that the masks do not depend on the recording's."""
+    """Log energies relative to the level of the last frames, so that the masks do not depend on the volume."""
     recent = memory.with_past(samples.square().mean(-1), LEVEL_FRAMES - 1)
     level = functional.avg_pool1d(recent.T[None], LEVEL_FRAMES, 1)[0].T[..., None] + 1e-10
     return (energies / level + FLOOR).log() / 4 + 2

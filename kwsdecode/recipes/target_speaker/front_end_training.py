@@ -15,7 +15,7 @@ from kwsdecode.recipes.target_speaker.gate import EARLY_FRAMES, keyword_scores, 
 from kwsdecode.recipes.target_speaker.keyword_speech import examples_of, near_misses, without_keywords
 from kwsdecode.recipes.target_speaker.mixtures import Mixer, VoiceMixer, WordMixer
 from kwsdecode.recipes.target_speaker.settings import FrontEndData, FrontEndSettings
-from kwsdecode.recipes.target_speaker.speakers import Cast, training_speakers
+from kwsdecode.recipes.target_speaker.speakers import SpeakerGroup, training_speakers
 from kwsdecode.recipes.target_speaker.torch_detector import DetectorLoss
 from kwsdecode.recipes.weights import start_from, write_model
 from kwsdecode.runtime.bundle import Model
@@ -30,7 +30,8 @@ from kwsdecode.voices.model_file import FRONT_END
 
 GOOD_ENOUGH = 0.004  # an error this share of the mixture's energy: chasing less would spend the network on easy cases
 DECIBELS_PER_UNIT = 10  # of loss
-LEAST_EXAMPLES, GATE_BATCH = 10, 32
+MIN_EXAMPLES = 10
+GATE_BATCH = 32
 
 
 def si_sdr(output: Tensor, target: Tensor, least_error: float = 1e-9) -> Tensor:
@@ -48,7 +49,9 @@ class FrontEndTask(Task):
     def __init__(
         self, mixer: Mixer, embedder: Embedder | None, speakers: int, keywords: int, settings: FrontEndSettings
     ) -> None:
-        self._mixer, self._embedder, self._settings = mixer, embedder, settings
+        self._mixer = mixer
+        self._embedder = embedder
+        self._settings = settings
         self.front_end = FrontEndNetwork(settings, embedder.size if embedder else 0, keywords)
         self._classifier = nn.Linear(embedder.size, speakers) if embedder else nn.Identity()
         self.network = nn.ModuleList([self.front_end, self._classifier])
@@ -58,7 +61,8 @@ class FrontEndTask(Task):
         return [p for name, p in self.front_end.named_parameters() if "blocks." in name and p.ndim == 2]
 
     def loss(self, step: int, seconds: float, rng: np.random.Generator) -> Loss:
-        settings, network = self._settings, self.front_end
+        settings = self._settings
+        network = self.front_end
         drawn = [self._mixer.make(rng) for _ in range(max(2, round(seconds / settings.augment.scene_seconds)))]
         length = self._mixer.length // network.frame * network.frame
         mixed = self.tensor(np.array([x.samples[:length] for x in drawn]))
@@ -87,12 +91,14 @@ class FrontEndTask(Task):
             wanted = self.tensor(labels[:, network.frame // 2 :: network.frame].T).long()
             mistaken = functional.cross_entropy(keywords.flatten(0, 1), wanted.flatten())
             loss = loss + settings.peak_weight * peak_loss(keywords, wanted)
-            loss, figures["keywords"] = loss + settings.keyword_weight * mistaken, mistaken.item()
+            loss = loss + settings.keyword_weight * mistaken
+            figures["keywords"] = mistaken.item()
         figures |= {"detector": 0} if self._detector else {}
         if self._detector and step >= settings.steps * (1 - settings.detector_share):
             with self.autocast():
                 divergence = self._detector(output, target)
-            loss, figures["detector"] = loss + settings.detector_weight * divergence, divergence.item()
+            loss = loss + settings.detector_weight * divergence
+            figures["detector"] = divergence.item()
         return Loss(loss, figures)
 
 
@@ -100,24 +106,25 @@ def train_front_end(data: FrontEndData, settings: FrontEndSettings, directory: P
     if settings.keep == "everything":
         return
     torch.manual_seed(settings.seed)
-    cast, held_out = map(Cast, training_speakers(data.talkers))
-    noise, kept = cast.noise(data.talkers, settings), data.keywords if settings.keep == "keywords" else ()
+    group, held_out = map(SpeakerGroup, training_speakers(data.talkers))
+    noise = group.noise(data.talkers, settings)
+    kept = data.keywords if settings.keep == "keywords" else ()
     require(settings.keep != "keywords" or bool(kept), f"'{settings.name}' needs keywords to keep; give -k")
 
     units = Model.load(data.model).units
 
-    def word_mixer(speakers: Cast, said: tuple[str, ...]) -> WordMixer:
+    def word_mixer(speakers: SpeakerGroup, said: tuple[str, ...]) -> WordMixer:
         utterances = [utterance for speaker in speakers.speakers for utterance in speaker.utterances]
         examples = [examples_of(keyword, utterances) for keyword in said]
         for keyword, own in zip(said, examples, strict=True):
-            require(len(own) >= LEAST_EXAMPLES, f"the training speech has '{keyword}' only {len(own)} times")
+            require(len(own) >= MIN_EXAMPLES, f"the training speech has '{keyword}' only {len(own)} times")
         free = without_keywords(utterances, data.keywords, units)
         near = near_misses(free, said, units) if settings.near_miss_share else []
         return WordMixer(examples, near, free, noise, settings)
 
     embedder = Embedder(data.voice_model) if settings.keep == "voice" else None
-    mixer = VoiceMixer(cast, noise, settings.augment) if embedder else word_mixer(cast, data.keywords)
-    task = FrontEndTask(mixer, embedder, len(cast.speakers), len(kept), settings)
+    mixer = VoiceMixer(group, noise, settings.augment) if embedder else word_mixer(group, data.keywords)
+    task = FrontEndTask(mixer, embedder, len(group.speakers), len(kept), settings)
     start_from(task.front_end, settings.init, directory / FRONT_END_FILE)
     background = word_mixer(held_out, ()) if kept else None
     Trainer(task, settings).run(directory)
@@ -130,8 +137,10 @@ def train_front_end(data: FrontEndData, settings: FrontEndSettings, directory: P
 
 @torch.no_grad()
 def _gate_thresholds(network: FrontEndNetwork, background: WordMixer, settings: FrontEndSettings) -> Tensor:
-    """The scores that mixtures without a keyword reach `gate_rate` times an hour."""
-    rng, length, peaks = np.random.default_rng(0), background.length // network.frame * network.frame, []
+    """For each keyword, the score that mixtures without a keyword reach `gate_rate` times an hour."""
+    rng = np.random.default_rng(0)
+    length = background.length // network.frame * network.frame
+    peaks = []
     for _ in range(1 + int(settings.gate_hours * 3600 * SAMPLE_RATE / (GATE_BATCH * length))):
         mixed = Task.tensor(np.array([background.make(rng).samples[:length] for _ in range(GATE_BATCH)]))
         with Task.autocast():

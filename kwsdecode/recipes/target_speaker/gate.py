@@ -10,7 +10,8 @@ from torch.nn import functional
 
 from kwsdecode.train.streaming import Memory
 
-SMOOTHING_FRAMES, EARLY_FRAMES, LATE_FRAMES = 3, 8, 14  # it opens before a sure frame, and stays open after
+SMOOTHING_FRAMES = 3
+EARLY_FRAMES, LATE_FRAMES = 8, 14  # for which the gate is open before a sure frame, and after it
 FALSE_ALARM_COST = 2  # against a miss
 
 
@@ -22,7 +23,8 @@ def keyword_scores(logits: Tensor, memory: Memory) -> Tensor:
 
 def peak_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """Each keyword's best score should be high where an example has it, and low everywhere in one that has not."""
-    scores, keywords = keyword_scores(logits, Memory()), torch.arange(1, logits.shape[-1], device=labels.device)
+    scores = keyword_scores(logits, Memory())
+    keywords = torch.arange(1, logits.shape[-1], device=labels.device)
     is_said = labels[..., None] == keywords
     is_present = is_said.any(0)
     peaks = scores.masked_fill(is_present & ~is_said, -100).amax(0)
@@ -37,7 +39,7 @@ class Gate(nn.Module):
         self.register_buffer("thresholds", torch.linspace(-9, -8, keywords))
 
     def forward(self, samples: Tensor, logits: Tensor, memory: Memory) -> Tensor:
-        """EARLY_FRAMES late."""
+        """The samples, delayed by EARLY_FRAMES, with silence wherever no keyword is near."""
         is_sure = (keyword_scores(logits, memory) > self.thresholds).float().max(-1, keepdim=True)[0]
         recent = memory.with_past(is_sure, EARLY_FRAMES + LATE_FRAMES).permute(1, 2, 0)
         is_open = functional.max_pool1d(recent, EARLY_FRAMES + LATE_FRAMES + 1, 1).permute(2, 0, 1)

@@ -16,14 +16,14 @@ NEAR_SHARE = 0.4  # of a keyword's sounds, that a near miss may change
 
 
 def places_of(keyword: str, utterance: Utterance) -> list[tuple[int, int]]:
-    """The first and the end word of each place where the text has it."""
+    """Each span of the utterance's words that is the keyword. A homophone is not."""
     words = keyword.lower().split()
     spans = ((first, first + len(words)) for first, word in enumerate(utterance.words) if word == words[0])
     return [(first, end) for first, end in spans if utterance.words[first:end] == words]
 
 
 def examples_of(keyword: str, utterances: Sequence[Utterance]) -> list[np.ndarray]:
-    """Clips of it alone, and cuts from aligned speech."""
+    """The samples of the keyword wherever it is said: in clips of it alone, and cut from aligned sentences."""
     return [
         u.samples if end - first == len(u.words) else u.samples[cut_words(u, first, end)]
         for u in utterances
@@ -33,7 +33,7 @@ def examples_of(keyword: str, utterances: Sequence[Utterance]) -> list[np.ndarra
 
 
 def _sounds(units: Units) -> Callable[[str], str]:
-    """Text to a character for each of its units."""
+    """A function that gives the `sound_text` of a word or phrase."""
 
     @cache
     def sound(text: str) -> str:
@@ -45,15 +45,17 @@ def _sounds(units: Units) -> Callable[[str], str]:
 
 
 def without_keywords(utterances: Sequence[Utterance], keywords: Sequence[str], units: Units) -> list[Utterance]:
-    """Of aligned sentences and lone words. Inside other words, a keyword is neither right nor wrong to find."""
-    sound, usable = _sounds(units), (u for u in utterances if u.word_spans is not None or len(u.words) == 1)
+    """The aligned sentences and lone words in which no keyword sounds, even inside another word."""
+    sound = _sounds(units)
+    usable = (u for u in utterances if u.word_spans is not None or len(u.words) == 1)
     spoken = ((u, "".join(map(sound, u.words))) for u in usable)
     return [u for u, own in spoken if not any(sound(keyword) in own for keyword in keywords)]
 
 
 def near_misses(utterances: Sequence[Utterance], keywords: Sequence[str], units: Units) -> list[list[np.ndarray]]:
     """For each keyword that has any: cuts around the words whose sounds begin much as it does."""
-    sound, found = _sounds(units), [list[np.ndarray]() for _ in keywords]
+    sound = _sounds(units)
+    found = [list[np.ndarray]() for _ in keywords]
     for utterance in (utterance for utterance in utterances if utterance.word_spans is not None):
         sounds = list(map(sound, utterance.words))
         for n in range(len(sounds)):

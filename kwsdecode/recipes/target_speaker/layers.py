@@ -11,7 +11,8 @@ from kwsdecode.train.streaming import Memory
 class Dense(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.linear, self.norm = nn.Linear(inputs, outputs), nn.BatchNorm1d(outputs, momentum=0.02)
+        self.linear = nn.Linear(inputs, outputs)
+        self.norm = nn.BatchNorm1d(outputs, momentum=0.02)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.norm(self.linear(x.flatten(0, -2)).relu()).view(*x.shape[:-1], self.norm.num_features)
@@ -26,13 +27,15 @@ class TcnBlock(nn.Module):
     def __init__(self, width: int, bottleneck: int, dilation: int, anchor_size: int, looks_ahead: bool) -> None:
         super().__init__()
         self.looks_ahead = looks_ahead
-        self.dilation, self.narrow = dilation, nn.Linear(width, bottleneck, bias=False)
+        self.dilation = dilation
+        self.narrow = nn.Linear(width, bottleneck, bias=False)
         self.widen = Dense(3 * bottleneck, width)
         self.steer = nn.Linear(anchor_size, 2 * bottleneck) if anchor_size else None
         nn.init.constant_(self.widen.norm.weight, 0.4)
 
     def forward(self, x: Tensor, memory: Memory | None, anchor: Tensor | None) -> Tensor:
-        y, step = self.narrow(x), self.dilation
+        y = self.narrow(x)
+        step = self.dilation
         if self.steer:
             gain, shift = self.steer(anchor).to(y.dtype).chunk(2, -1)
             y = torch.addcmul(shift, y, 1 + gain)

@@ -13,14 +13,15 @@ from kwsdecode.audio.levels import decibels
 from kwsdecode.corpora.store import Utterance, cut_words
 from kwsdecode.errors import require
 from kwsdecode.recipes.target_speaker.settings import FrontEndSettings
-from kwsdecode.recipes.target_speaker.speakers import Cast, enrolment_clips, stretch_of
+from kwsdecode.recipes.target_speaker.speakers import SpeakerGroup, enrolment_clips, stretch_of
 from kwsdecode.simulate import effects
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.rooms import heard_in
 from kwsdecode.simulate.scenes import AugmentSettings
 from kwsdecode.simulate.surroundings import SPEECH_RMS, lay_out
 
-ALONE_SHARE, ABSENT_SHARE = 0.12, 0.08  # of examples with no second talker; and with no first one
+ALONE_SHARE = 0.12  # of examples, that have no second talker
+ABSENT_SHARE = 0.08  # of examples, that have no first talker
 SPREAD_DB = 5  # between the two talkers
 KEYWORD_SHARE = 0.5  # of the first talker's words
 LONE_SHARE = 0.5  # of the rest, those that are not cut from a sentence
@@ -33,7 +34,7 @@ class Mixture:
     samples: np.ndarray
     target: np.ndarray
     labels: np.ndarray  # of the piece that each sample of the target is in, or 0
-    speaker: int = -1  # in the cast
+    speaker: int = -1  # in the group
     enrolled: Sequence[np.ndarray] = ()
 
 
@@ -50,7 +51,9 @@ Groups = list[list[np.ndarray]]  # clips, for each keyword
 
 class Mixer(ABC):
     def __init__(self, noise: NoiseBank, settings: AugmentSettings) -> None:
-        self._noise, self._settings, self.length = noise, settings, round(settings.scene_seconds * SAMPLE_RATE)
+        self._noise = noise
+        self._settings = settings
+        self.length = round(settings.scene_seconds * SAMPLE_RATE)
 
     @abstractmethod
     def make(self, rng: np.random.Generator) -> Mixture: ...
@@ -94,15 +97,16 @@ class Mixer(ABC):
 class VoiceMixer(Mixer):
     """Both talkers are drawn alike, so that nothing but the enrolment says which to keep."""
 
-    def __init__(self, cast: Cast, noise: NoiseBank, settings: AugmentSettings) -> None:
+    def __init__(self, group: SpeakerGroup, noise: NoiseBank, settings: AugmentSettings) -> None:
         super().__init__(noise, settings)
-        self._cast = cast
+        self._group = group
 
     def make(self, rng: np.random.Generator) -> Mixture:
-        (own, other), speeds = self._cast.draw(2, rng), rng.uniform(*self._settings.speed, 2)
-        enrolled, rest = self._cast.speakers[own].divided(rng)
+        own, other = self._group.draw(2, rng)
+        speeds = rng.uniform(*self._settings.speed, 2)
+        enrolled, rest = self._group.speakers[own].divided(rng)
         first = self._talking(rest, speeds[0], rng)
-        second = self._talking(self._cast.speakers[other].utterances, speeds[1], rng)
+        second = self._talking(self._group.speakers[other].utterances, speeds[1], rng)
         return replace(self._mixed(first, second, rng), speaker=own, enrolled=enrolment_clips(enrolled, speeds[0], rng))
 
 
@@ -118,7 +122,8 @@ class WordMixer(Mixer):
         super().__init__(noise, settings.augment)
         self._examples = [list(map(_closely_cut, own)) for own in examples]
         self._only_keywords = settings.keep == "keywords"
-        self._near_misses, self._near_share = near_misses, settings.near_miss_share if near_misses else 0
+        self._near_misses = near_misses
+        self._near_share = settings.near_miss_share if near_misses else 0
         self._running = [u for u in free if u.word_spans is not None and len(u.words) > 2]
         self._lone = [_closely_cut(u.samples) for u in free if len(u.words) == 1]
         require(bool(self._running), "some speakers must have aligned sentences without the keywords")
@@ -152,5 +157,5 @@ class WordMixer(Mixer):
 
 
 def _closely_cut(samples: np.ndarray) -> np.ndarray:
-    """So that a word's label covers the word."""
+    """A clip without the silence at its ends, so that its label covers only the word."""
     return samples[speech_span(samples, WORD_MARGIN_SECONDS)]

@@ -11,7 +11,8 @@ from kwsdecode.voices.diariser import Word
 
 class Recogniser:
     def __init__(self, name: str) -> None:
-        self._processor, self._model = AutoProcessor.from_pretrained(name), AutoModelForCTC.from_pretrained(name).eval()
+        self._processor = AutoProcessor.from_pretrained(name)
+        self._model = AutoModelForCTC.from_pretrained(name).eval()
 
     @torch.inference_mode()
     def words(self, samples: np.ndarray) -> list[Word]:

@@ -17,8 +17,10 @@ from kwsdecode.recipes.target_speaker.settings import TalkerData, TalkerSettings
 from kwsdecode.simulate.effects import change_speed
 from kwsdecode.simulate.noise import NoiseBank
 
-HELD_OUT_SHARE, LEAST_SPEAKERS = 0.08, 2
-LEAST_RECORDINGS, DIVIDED_SECONDS = 3, 8  # a speaker with fewer has long ones divided
+HELD_OUT_SHARE = 0.08
+MIN_SPEAKERS = 2
+MIN_RECORDINGS = 3
+DIVIDED_SECONDS = 8  # a speaker with too few recordings has those longer than this cut in pieces
 ENROLLED_CLIPS = 5
 
 
@@ -44,7 +46,7 @@ class Speaker:
 
     @property
     def enrolled(self) -> list[Utterance]:
-        """In tests: the first recordings. Corpora list a session's together, so `tested` often has other sessions."""
+        """The recordings that tests enrol on. They come first, so `tested` often has other sessions."""
         return self.utterances[: min(ENROLLED_CLIPS, len(self.utterances) - 1)]
 
     @property
@@ -53,16 +55,18 @@ class Speaker:
 
 
 @dataclass(frozen=True)
-class Cast:
+class SpeakerGroup:
+    """Speakers to draw training examples from."""
+
     speakers: Sequence[Speaker]
 
     def __post_init__(self) -> None:
-        enough = len(self.speakers) >= LEAST_SPEAKERS
-        require(enough, f"too few speakers have {LEAST_RECORDINGS} or more recordings of the kind that this needs")
+        enough = len(self.speakers) >= MIN_SPEAKERS
+        require(enough, f"too few speakers have {MIN_RECORDINGS} or more recordings of the kind that this needs")
 
     @cached_property
     def _shares(self) -> np.ndarray:
-        """Between treating all speakers alike and all seconds alike."""
+        """The chance of drawing each speaker grows with the square root of their amount of speech."""
         weights = np.sqrt([speaker.seconds for speaker in self.speakers])
         return weights / weights.sum()
 
@@ -86,12 +90,12 @@ def read_speakers(folders: Sequence[Path], alignments: Sequence[Path]) -> list[S
 
 
 def training_speakers(data: TalkerData) -> tuple[list[Speaker], list[Speaker]]:
-    """Those to train on, and those held out to set thresholds."""
+    """The speakers to train on, and the speakers who are held out to set thresholds."""
     tested = {speaker.name for speaker in read_speakers(data.test, ())}
     everyone = map(_with_long_ones_divided, read_speakers(data.speech, data.alignments))
-    usable = [s for s in everyone if s.name not in tested and len(s.utterances) >= LEAST_RECORDINGS]
+    usable = [s for s in everyone if s.name not in tested and len(s.utterances) >= MIN_RECORDINGS]
     usable.sort(key=lambda speaker: position(speaker.name))
-    held_out = max(LEAST_SPEAKERS, int(HELD_OUT_SHARE * len(usable)))
+    held_out = max(MIN_SPEAKERS, int(HELD_OUT_SHARE * len(usable)))
     return usable[held_out:], usable[:held_out]
 
 
@@ -100,12 +104,12 @@ def tested_speakers(data: TalkerData) -> list[Speaker]:
 
 
 def _with_long_ones_divided(speaker: Speaker) -> Speaker:
-    if len(speaker.utterances) >= LEAST_RECORDINGS:
+    if len(speaker.utterances) >= MIN_RECORDINGS:
         return speaker
     parts = [
         replace(utterance, samples=part, words=[], word_spans=None)
         for utterance in speaker.utterances
-        for part in np.array_split(utterance.samples, LEAST_RECORDINGS if utterance.seconds > DIVIDED_SECONDS else 1)
+        for part in np.array_split(utterance.samples, MIN_RECORDINGS if utterance.seconds > DIVIDED_SECONDS else 1)
     ]
     return replace(speaker, utterances=parts)
 
@@ -118,5 +122,5 @@ def stretch_of(samples: np.ndarray, length: int, speed: float, rms: float, rng: 
 
 
 def enrolment_clips(utterances: Sequence[Utterance], speed: float, rng: np.random.Generator) -> list[np.ndarray]:
-    """A second or two of each."""
+    """A second or two of each utterance."""
     return [stretch_of(u.samples, int(rng.uniform(0.7, 2) * SAMPLE_RATE), speed, 0.1, rng) for u in utterances]

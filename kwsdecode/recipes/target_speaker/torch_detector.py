@@ -33,7 +33,8 @@ class PhoneticLayers(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         network = bundled_network()
-        self.blocks, self.size = nn.ModuleList(network.blocks).train(), network.output.in_features
+        self.blocks = nn.ModuleList(network.blocks).train()
+        self.size = network.output.in_features
         self.lookahead = sum(max(part.offsets) for part in self.modules() if isinstance(part, SplicedLinear))
         # Near enough to the filterbank, from the front end's own spectra, for training to close the gap.
         places = np.linspace(0, fbank.POINTS, WINDOW_SAMPLES // 2 + 1)
@@ -42,12 +43,13 @@ class PhoneticLayers(nn.Module):
         self.register_buffer("bands", torch.tensor(triangles * emphasis[:, None], dtype=torch.float32))
 
     def forward(self, energies: Tensor, memory: Memory) -> Tensor:
-        """From [frames, batch, SUBSAMPLING, bins]."""
+        """[frames, batch, size], from spectral energies [frames, batch, SUBSAMPLING, bins]."""
         gain = (WINDOW_SAMPLES * INT16_SCALE) ** 2 * 2 * fbank.POINTS / WINDOW_SAMPLES
         features = log_mels(energies, self.bands, gain)
         x = normalised(features).view(-1, energies.shape[1], energies.shape[2] * self.bands.shape[1])
         for block in self.blocks:
-            y, parts = x, [part for part in block.modules() if isinstance(part, SplicedLinear)]
+            y = x
+            parts = [part for part in block.modules() if isinstance(part, SplicedLinear)]
             for part in parts:
                 y = part.run_late(y, memory)
             x = y + SKIP_SCALE * memory.delayed(x, sum(max(part.offsets) for part in parts)) if block.skip else y

@@ -10,7 +10,7 @@ from torch.nn import functional
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.recipes.target_speaker.layers import Dense, Tcn
 from kwsdecode.recipes.target_speaker.settings import TalkerData, VoiceSettings
-from kwsdecode.recipes.target_speaker.speakers import Cast, stretch_of, training_speakers
+from kwsdecode.recipes.target_speaker.speakers import SpeakerGroup, stretch_of, training_speakers
 from kwsdecode.recipes.target_speaker.voice_evaluation import balanced_threshold
 from kwsdecode.recipes.weights import start_from, write_model
 from kwsdecode.simulate import effects
@@ -31,7 +31,8 @@ class VoiceNetwork(nn.Module):
         super().__init__()
         width = settings.network.width
         self.blocks = nn.Sequential(Tcn(STACKED * BANDS, settings.network), Dense(width, 2 * width))
-        self.output, self.attention = nn.Linear(2 * width, settings.size), nn.Linear(2 * width, 1)
+        self.output = nn.Linear(2 * width, settings.size)
+        self.attention = nn.Linear(2 * width, 1)
 
     def forward(self, features: Tensor) -> Tensor:
         """A vector for each frame, which is short where the frame says little about the voice."""
@@ -42,10 +43,12 @@ class VoiceNetwork(nn.Module):
 
 
 class VoiceTask(Task):
-    def __init__(self, cast: Cast, noise: NoiseBank, settings: VoiceSettings) -> None:
-        self._cast, self._noise, self._settings = cast, noise, settings
+    def __init__(self, group: SpeakerGroup, noise: NoiseBank, settings: VoiceSettings) -> None:
+        self._group = group
+        self._noise = noise
+        self._settings = settings
         self.voice = VoiceNetwork(settings)
-        self._classes = nn.Embedding(len(cast.speakers) * len(SPEEDS), settings.size)
+        self._classes = nn.Embedding(len(group.speakers) * len(SPEEDS), settings.size)
         nn.init.normal_(self._classes.weight, std=0.1)
         self.network = nn.ModuleList([self.voice, self._classes])
 
@@ -55,7 +58,8 @@ class VoiceTask(Task):
     def loss(self, step: int, seconds: float, rng: np.random.Generator) -> Loss:
         crop_seconds = rng.choice(self._settings.crop_seconds)
         count = CROPS_PER_ROOM * max(1, round(seconds / crop_seconds / CROPS_PER_ROOM))
-        speakers, speeds = self._cast.draw(count, rng, distinct=False), rng.integers(len(SPEEDS), size=count)
+        speakers = self._group.draw(count, rng, distinct=False)
+        speeds = rng.integers(len(SPEEDS), size=count)
         features = self._features(speakers, speeds, int(crop_seconds * SAMPLE_RATE), rng)
         labels = self.tensor(speakers * len(SPEEDS) + speeds)
         with self.autocast():
@@ -68,9 +72,10 @@ class VoiceTask(Task):
 
     def _features(self, speakers: np.ndarray, speeds: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:
         """Several speakers share each room and noise, so that neither tells them apart."""
-        augment, crops = self._settings.augment, np.zeros((len(speakers), length), np.float32)
+        augment = self._settings.augment
+        crops = np.zeros((len(speakers), length), np.float32)
         for crop, speaker, speed in zip(crops, speakers, speeds, strict=True):
-            own = self._cast.speakers[speaker].utterances
+            own = self._group.speakers[speaker].utterances
             speech = stretch_of(own[rng.integers(len(own))].samples, length, SPEEDS[speed], SPEECH_RMS, rng)
             crop[(length - len(speech)) // 2 :][: len(speech)] = speech
         rooms = [surround(room, self._noise, augment, rng) for room in crops.reshape(-1, CROPS_PER_ROOM * length)]
@@ -85,8 +90,8 @@ class VoiceTask(Task):
 def train_voice(data: TalkerData, settings: VoiceSettings, directory: Path) -> None:
     torch.manual_seed(settings.seed)
     trained, held_out = training_speakers(data)
-    cast = Cast(trained)
-    task = VoiceTask(cast, cast.noise(data, settings), settings)
+    group = SpeakerGroup(trained)
+    task = VoiceTask(group, group.noise(data, settings), settings)
     path = directory / VOICE_FILE
     start_from(task.voice, settings.init, path)
     Trainer(task, settings).run(directory)

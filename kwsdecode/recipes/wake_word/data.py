@@ -77,7 +77,7 @@ def _pieces(clip: Clip, is_keyword: bool, model: Model) -> Iterator[Stored]:
 
 
 def _spoken(model: Model, samples: np.ndarray) -> tuple[int, int]:
-    """Loudness alone would take in the noise of one recording, and leave out the faint consonants of another."""
+    """Where the word lies, by the acoustic model. Loudness would take in noise, and leave out faint consonants."""
     first, end = 0, len(samples)
     if len(samples) <= MAX_WORD_SAMPLES:
         with suppress(InputError):

@@ -22,7 +22,8 @@ from kwsdecode.simulate.rooms import DISTANCES, heard_in, measured_responses, re
 from kwsdecode.simulate.surroundings import SPEECH_RMS, lay_out
 
 HELD_OUT = "held_out"  # the recordings that place the thresholds
-RMS_AT_1_M, PAUSE_SECONDS = 0.02, (0.5, 0.9)
+RMS_AT_1_M = 0.02
+PAUSE_SECONDS = (0.5, 0.9)
 SCENE_SECONDS = 30
 BOOTSTRAP_DRAWS = 4000
 

@@ -18,7 +18,8 @@ from kwsdecode.train.settings import NetworkSettings
 from kwsdecode.train.streaming import Memory
 from kwsdecode.train.tdnn import Block, SplicedLinear, Tdnn
 
-DOMAINS, DOMAIN_WIDTH = 3, 16
+DOMAINS = 3
+DOMAIN_WIDTH = 16
 # The pairs whose covariances CORAL draws together. A side is one domain, or several pooled.
 CORAL_PAIRS = {"coral1": [([0], [1])], "coral2": [([0], [2])], "coral3": [([0], [1, 2])]}
 CORAL_PAIRS["coral4"] = CORAL_PAIRS["coral1"] + CORAL_PAIRS["coral2"]
@@ -26,7 +27,7 @@ CORAL_PAIRS["coral5"] = CORAL_PAIRS["coral4"] + [([1], [2])]
 
 
 def coral(features: Tensor, domains: Tensor, method: str) -> Tensor:
-    """The mean over its pairs of |Cs - Ct|^2 / 4d^2."""
+    """CORAL's loss: the mean of |Cs - Ct|^2 / 4d^2 over the method's pairs of domains."""
 
     def covariance(side: list[int]) -> Tensor:
         return features[torch.isin(domains, domains.new_tensor(side))].T.cov()
@@ -36,7 +37,7 @@ def coral(features: Tensor, domains: Tensor, method: str) -> Tensor:
 
 
 def domain_classifier(shape: NetworkSettings) -> Tdnn:
-    """Narrow, but with the same offsets, so that it can be run inside the same layers."""
+    """A narrow TDNN with the offsets of the main one, so that the two can be exported as one."""
     return Tdnn(replace(shape, width=DOMAIN_WIDTH, bottleneck=DOMAIN_WIDTH, output_width=DOMAIN_WIDTH), DOMAINS, 1)
 
 
@@ -84,7 +85,8 @@ class WakeCnn(ComparisonNetwork):
     """Convolutions over frequency too, which need fewer speakers to learn from. It streams through onnxruntime."""
 
     def layers(self, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        x, memory = self.image(features), Memory()
+        x = self.image(features)
+        memory = Memory()
         for block in list(self.blocks)[:-1]:
             x = block(x, memory)
         convolved = x.roll(-self.lookahead_frames, 0)

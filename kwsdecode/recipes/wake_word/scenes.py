@@ -15,7 +15,8 @@ from kwsdecode.simulate.rooms import heard_in
 from kwsdecode.simulate.scenes import AugmentSettings, Scene, SceneMaker
 
 SHARES = {"keyword": 0.28, "part of a keyword": 0.03, "near miss": 0.22, "word": 0.22, "speech": 0.25}
-SPEECH_SECONDS, PART_SHARES = (0.5, 1.8), (0.35, 0.6)
+SPEECH_SECONDS = (0.5, 1.8)
+PART_SHARES = (0.35, 0.6)
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class WakeScenes(SceneMaker):
         }
 
     def make_in(self, domain: int, rng: np.random.Generator) -> WakeScene:
-        self._domain, self._pieces = domain, list[Piece]()
+        self._domain = domain
+        self._pieces = list[Piece]()
         scene = self.make(rng)
         return WakeScene(scene.features, scene.spellings, scene.part, domain, self._pieces)
 

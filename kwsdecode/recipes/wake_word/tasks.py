@@ -24,12 +24,14 @@ from kwsdecode.train.settings import ObjectiveSettings
 from kwsdecode.train.task import Loss, Task
 
 TEACHER_RMS = 0.05
-EVEN_ODDS, ODDS_PER_NAT = -1.5, 2  # a log confidence, and the log odds that each nat above it stands for
+EVEN_ODDS = -1.5  # the log confidence at which a keyword is as likely as not
+ODDS_PER_NAT = 2  # the log odds that each nat above that adds
 
 
 class SceneTask(Task):
     def __init__(self, scenes: WakeScenes, settings: WakeSettings) -> None:
-        self._scenes, self._settings = scenes, settings
+        self._scenes = scenes
+        self._settings = settings
 
     def draw(self, seconds: float, rng: np.random.Generator) -> list[WakeScene]:
         """The domains take turns, and each is in every batch."""
@@ -49,17 +51,19 @@ class DomainTask(SceneTask):
 
     def loss(self, step: int, seconds: float, rng: np.random.Generator) -> Loss:
         features, supervision = make_batch(scenes := self.draw(seconds, rng))
-        spoken, domains = self.tensor(~supervision.pause), self.domains_of(scenes, supervision.edges)
+        spoken = self.tensor(~supervision.pause)
+        domains = self.domains_of(scenes, supervision.edges)
         logits = self.network(self.tensor(features))[: len(domains), 0][spoken]
         right = (logits.argmax(1) == domains[spoken]).float().mean().item()
         return Loss(functional.cross_entropy(logits, domains[spoken]), {"domain accuracy": right})
 
 
 class Teacher:
-    """The bundled model's phone posteriors. It hears each recording once, as it was recorded."""
+    """The bundled model's phone posteriors, computed once for each recording, before any augmentation."""
 
     def __init__(self) -> None:
-        self._model, self._heard = Model.load(), dict[int, np.ndarray]()
+        self._model = Model.load()
+        self._heard = dict[int, np.ndarray]()
         self.units = self._model.topology.num_units
 
     def phones(self, scene: WakeScene) -> np.ndarray:
@@ -67,7 +71,8 @@ class Teacher:
         parts = frame_parts(scene)
         phones = np.eye(self.units, dtype=np.float32)[np.full(len(parts), SILENCE)]
         for number, piece in enumerate(scene.pieces):
-            frames, heard = np.flatnonzero(parts == 2 * number + 1), self._of(piece.item)
+            frames = np.flatnonzero(parts == 2 * number + 1)
+            heard = self._of(piece.item)
             places = piece.first + (np.arange(len(frames)) + 0.5) * piece.length / max(len(frames), 1)
             phones[frames] = heard[np.minimum(places // FRAME_SAMPLES, len(heard) - 1).astype(int)]
         return phones
@@ -82,7 +87,8 @@ class Teacher:
 def log_confidences(logits: Tensor, pieces: Tensor, spellings: Tensor) -> Tensor:
     """[pieces, keywords]: the decoder's confidence within each piece, but with the units in any order."""
     logs = logits.log_softmax(1)[:, spellings]
-    smoothed, peaks = (logs + logs.roll(1, 0)) / 2, logs.new_full((int(pieces[-1]) + 1, *spellings.shape), -30)
+    smoothed = (logs + logs.roll(1, 0)) / 2
+    peaks = logs.new_full((int(pieces[-1]) + 1, *spellings.shape), -30)
     return peaks.scatter_reduce(0, pieces[:, None, None].expand_as(logs), smoothed, "amax").mean(2)
 
 
@@ -90,11 +96,14 @@ class WakeWordTask(SceneTask):
     def __init__(self, scenes: WakeScenes, vocabulary: Vocabulary, words: list[str], settings: WakeSettings) -> None:
         super().__init__(scenes, settings)
         self.topology = Topology("chain" if settings.system == "lfmmi" else "ctc", vocabulary.size)
-        self._teacher, self._vocabulary, self._words = Teacher(), vocabulary, Vocabulary(words, settings.units, 1)
+        self._teacher = Teacher()
+        self._vocabulary = vocabulary
+        self._words = Vocabulary(words, settings.units, 1)
         width = settings.network.width
         sizes = self.topology.num_pdfs, self.topology.heads
         self.spotter = WakeNetwork(settings, *sizes) if settings.network.is_tdnn else WakeCnn(settings.network, *sizes)
-        self._phone_head, self._word_head = nn.Linear(width, self._teacher.units), nn.Linear(width, self._words.size)
+        self._phone_head = nn.Linear(width, self._teacher.units)
+        self._word_head = nn.Linear(width, self._words.size)
         self.network = nn.ModuleList([self.spotter, self._phone_head, self._word_head])
         self._lfmmi = Objective(ObjectiveSettings(), vocabulary.lm(with_keywords=True))
 
@@ -105,7 +114,8 @@ class WakeWordTask(SceneTask):
         self.spotter.constrain()
 
     def loss(self, step: int, seconds: float, rng: np.random.Generator) -> Loss:
-        settings, scenes = self._settings, self.draw(seconds, rng)
+        settings = self._settings
+        scenes = self.draw(seconds, rng)
         features, supervision = make_batch(scenes)
         with self.autocast():
             layers = self.spotter.layers(self.tensor(features))
@@ -115,7 +125,8 @@ class WakeWordTask(SceneTask):
             loss = self._lfmmi(outputs, replace(supervision, speech=labels != SILENCE)).value
         else:
             loss = functional.cross_entropy(outputs[:, 0], self.tensor(labels))
-        loss, domains = settings.frame_weight * loss, self.domains_of(scenes, supervision.edges)
+        loss = settings.frame_weight * loss
+        domains = self.domains_of(scenes, supervision.edges)
         if settings.confidence_weight:
             loss = loss + settings.confidence_weight * self._confidence_loss(outputs[:, 0], scenes)
         if settings.domain_method in CORAL_PAIRS:
@@ -133,8 +144,10 @@ class WakeWordTask(SceneTask):
         return Loss(loss)
 
     def _confidence_loss(self, logits: Tensor, scenes: list[WakeScene]) -> Tensor:
-        """Whether each piece, with the pause after it, is each keyword. A miss or a false alarm is one such error."""
-        keywords, labels, pieces = self._vocabulary.keywords, list[str | None](), []
+        """The binary cross-entropy of whether each piece of speech, with the pause after it, is each keyword."""
+        keywords = self._vocabulary.keywords
+        labels = list[str | None]()
+        pieces = []
         for scene in scenes:
             pieces.append(len(labels) + np.maximum(frame_parts(scene) - 1, 0) // 2)
             labels += [piece.label for piece in scene.pieces]

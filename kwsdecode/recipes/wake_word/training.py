@@ -28,7 +28,9 @@ from kwsdecode.train.task import STATE_FILE
 from kwsdecode.train.trainer import Trainer
 from kwsdecode.tuning.background import calibrated
 
-NEAR_SHARE, MOST_COMPARED, PAUSE_SAMPLES = 0.08, 10_000, 4 * FRAME_SAMPLES
+NEAR_SHARE = 0.08
+MAX_COMPARED = 10_000
+PAUSE_SAMPLES = 4 * FRAME_SAMPLES
 CLASSIFIER_SHARE = 0.3  # of the steps, that EMB's domain classifier gets beforehand
 DECODING = {
     "lfmmi": {"score": "llr", "least_llr": -3.0, "keyword_beam": 20.0, "filler_beam": 30.0},
@@ -46,7 +48,7 @@ def _near_misses(items: list[Item], keywords: list[str]) -> list[Item]:
         frames = frames_of(model, np.concatenate(padded))
         return np.split(frames, np.cumsum(list(map(len, padded)))[:-1] // FRAME_SAMPLES)
 
-    words = [item for item in items if item.is_short and item.label not in keywords][:MOST_COMPARED]
+    words = [item for item in items if item.is_short and item.label not in keywords][:MAX_COMPARED]
     if not words:
         return []
     examples = ([item for item in items if item.label == keyword] for keyword in keywords)

@@ -39,7 +39,8 @@ class Batches:
         groups = grouped(clips, lambda clip: group_of(word_of(clip)))
         self._groups = [group for group in groups.values() if len({clip.path.stem for clip in group}) > 1]
         require(len(self._groups) > 1, "there are too few words with two or more clips to train on")
-        self._noise, self._augment = noise, augment
+        self._noise = noise
+        self._augment = augment
         _, language, sizes = np.unique([g[0].language for g in self._groups], return_inverse=True, return_counts=True)
         weights = np.sqrt([len(group) for group in self._groups]) * sizes[language] ** (LANGUAGE_POWER - 1)
         self._shares = weights / weights.sum()
@@ -64,7 +65,8 @@ class Batches:
         return first, others[rng.integers(len(others))]
 
     def _perform(self, clip: Clip, rng: np.random.Generator) -> tuple[np.ndarray, tuple[int, int]]:
-        (samples, (first, end)), speed = load_clip(clip), rng.uniform(*self._augment.speed)
+        samples, (first, end) = load_clip(clip)
+        speed = rng.uniform(*self._augment.speed)
         samples *= np.float32(SPEECH_RMS / (samples[first:end].std() + 1e-6))
         shift = int(rng.integers(-JITTER_SAMPLES, JITTER_SAMPLES))
         return centred(

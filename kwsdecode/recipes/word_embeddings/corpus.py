@@ -25,8 +25,8 @@ Word = tuple[str, str]  # a language and a spelling
 
 @dataclass(frozen=True)
 class WordData:
-    silence: Sequence[Path]  # corpora of clips, padded so
-    context: Sequence[Path]
+    silence: Sequence[Path]  # corpora of clips that are padded with silence
+    context: Sequence[Path]  # and of clips that are padded with the speech around them
     held_out: Sequence[str]  # languages
     noise: Sequence[Path]
     model: Path
@@ -66,5 +66,6 @@ def _english() -> Units:
 @cache
 def sounds(word: Word) -> tuple:
     """Phones in English. In other languages, which have no lexicon here, romanised letters."""
-    language, letters = word[0], romanised(word[1]) or "x"
+    language = word[0]
+    letters = romanised(word[1]) or "x"
     return _english().spell(letters)[0] if language == "en" else tuple(letters)

@@ -44,7 +44,8 @@ class FrameHead(nn.Module):
         self.register_buffer("components", torch.eye(inputs))
         self.input = nn.Parameter(torch.randn(inputs, width) / inputs**0.5)
         self.output = nn.Parameter(torch.zeros(width, dimensions))
-        self.direct, self.input_bias = nn.Parameter(torch.eye(inputs, dimensions)), nn.Parameter(torch.zeros(width))
+        self.direct = nn.Parameter(torch.eye(inputs, dimensions))
+        self.input_bias = nn.Parameter(torch.zeros(width))
 
     def start_from(self, frames: np.ndarray) -> None:
         self.mean[:], self.components[:] = map(torch.from_numpy, principal_components(frames))
@@ -91,7 +92,8 @@ class TextEncoder(nn.Module):
 
     def __init__(self, width: int, dimensions: int) -> None:
         super().__init__()
-        self.letters, self.output = nn.Embedding(27, 32), nn.Linear(2 * width, dimensions)
+        self.letters = nn.Embedding(27, 32)
+        self.output = nn.Linear(2 * width, dimensions)
         self.reader = nn.GRU(32, width, batch_first=True, bidirectional=True)
 
     def forward(self, spellings: list[str]) -> Tensor:

@@ -29,8 +29,12 @@ from kwsdecode.scoring.det import Trials, mean_miss_percent
 from kwsdecode.scoring.matching import trials_of
 from kwsdecode.simulate.noise import NoiseBank
 
-SHOTS, DRAWS, MOST_TAKES = 5, 5, 4
-MOST_PAIRED_CLIPS, FEWEST_PAIRS, MAPPED_WORDS = 700, 25, 10
+SHOTS = 5
+DRAWS = 5
+MAX_TAKES = 4
+MAX_PAIRED_CLIPS = 700
+MIN_PAIRS = 25
+MAPPED_WORDS = 10
 RMS = 0.05
 HALF_WORD_FRAMES = 8  # a matcher gives the middle of a word, and hits go by its end
 FALSE_POSITIVE_RATES = np.geomspace(1e-4, 1, 60)
@@ -78,7 +82,8 @@ def _matcher(training: WordData, settings: EmbeddingSettings, trained: Path) -> 
     model = Model.load(training.model)
     if settings.objective != "classifier":
         return (matchers.DtwMatcher if settings.is_framewise else matchers.CosineMatcher)(settings, model, trained)
-    matcher, rng = matchers.HeadMatcher(settings, model, trained), np.random.default_rng(0)
+    matcher = matchers.HeadMatcher(settings, model, trained)
+    rng = np.random.default_rng(0)
     listed = training.training_clips(settings.padding, settings.languages)
     unknown = [at_level(load_clip(listed[n])[0], RMS / 2) for n in rng.integers(len(listed), size=256)]
     noise = NoiseBank(training.noise, unknown, 4, [0])
@@ -89,13 +94,14 @@ def _matcher(training: WordData, settings: EmbeddingSettings, trained: Path) -> 
 
 def _with_enough_speakers(clips: Sequence[Clip]) -> list[Clip]:
     takes = grouped(clips, lambda clip: (clip.label, clip.speaker))
-    by_word = grouped((clip for own in takes.values() for clip in own[:MOST_TAKES]), lambda clip: clip.label)
+    by_word = grouped((clip for own in takes.values() for clip in own[:MAX_TAKES]), lambda clip: clip.label)
     return [clip for own in by_word.values() if len({clip.speaker for clip in own}) > SHOTS for clip in own]
 
 
 def _draw_queries(clips: Clips) -> list[np.ndarray]:
-    """For each draw and word: clips by SHOTS different speakers."""
-    rng, queries = np.random.default_rng(0), []
+    """DRAWS queries for each word. A query is the indexes of clips by SHOTS different speakers."""
+    rng = np.random.default_rng(0)
+    queries = []
     for word in np.tile(np.unique(clips.words), DRAWS):
         own = rng.permutation(np.flatnonzero(clips.words == word))
         queries.append(own[np.sort(np.unique(clips.speakers[own], return_index=True)[1])[:SHOTS]])
@@ -106,7 +112,8 @@ def _five_shot(matcher: matchers.Matcher, clips: Clips, queries: list[np.ndarray
     scores = matcher.clip_scores([[clips.examples[n] for n in query] for query in queries], clips.frames)
     trials = []
     for query, own in zip(queries, scores.T, strict=True):
-        tested, is_true = ~np.isin(clips.speakers, clips.speakers[query]), clips.words == clips.words[query[0]]
+        tested = ~np.isin(clips.speakers, clips.speakers[query])
+        is_true = clips.words == clips.words[query[0]]
         false = own[tested & ~is_true]
         trials.append(Trials("", own[tested & is_true], false, len(false) * CLIP_SAMPLES / SAMPLE_RATE / 3600))
     positives, negatives = [trial.hits for trial in trials], [trial.false_alarms for trial in trials]
@@ -128,13 +135,17 @@ def _pair_scores(matcher: matchers.Matcher, clips: Clips, chosen: np.ndarray) ->
 
 
 def _same_different(matcher: matchers.Matcher, clips: Clips, is_spelt: bool) -> dict[str, float]:
-    """Over pairs of clips by different speakers."""
-    chosen = np.random.default_rng(0).permutation(len(clips.words))[:MOST_PAIRED_CLIPS]
-    scores, words, speakers = _pair_scores(matcher, clips, chosen), clips.words[chosen], clips.speakers[chosen]
-    pairs, is_same = np.triu(speakers[:, None] != speakers), words[:, None] == words
+    """How well the scores tell pairs of one word from pairs of two, among clips by different speakers."""
+    chosen = np.random.default_rng(0).permutation(len(clips.words))[:MAX_PAIRED_CLIPS]
+    scores = _pair_scores(matcher, clips, chosen)
+    words = clips.words[chosen]
+    speakers = clips.speakers[chosen]
+    pairs = np.triu(speakers[:, None] != speakers)
+    is_same = words[:, None] == words
     figures = {"AP": average_precision_score(is_same[pairs], scores[pairs])}
     if is_spelt:
-        apart, different = edit_distances([(clips.language, word) for word in words]), pairs & ~is_same
+        apart = edit_distances([(clips.language, word) for word in words])
+        different = pairs & ~is_same
         figures["edit distance correlation"] = float(stats.spearmanr(-scores[different], apart[different]).statistic)
     if is_spelt and isinstance(matcher, matchers.CosineMatcher) and matcher.settings.objective == "multiview":
         vocabulary = np.unique(clips.words)
@@ -145,7 +156,7 @@ def _same_different(matcher: matchers.Matcher, clips: Clips, is_spelt: bool) -> 
 
 
 def _running_recall(matcher: matchers.Matcher, clips: Clips, queries: list[np.ndarray], data: TestData) -> float:
-    """Where an enrolment speaker says the word, that is neither a hit nor a false alarm."""
+    """The share found in running speech at 1 false alarm per hour. The queries' own speakers do not count."""
     utterances = aligned_utterances(data.speech, [data.alignments])
     edges = np.cumsum([0, *(utterance.seconds for utterance in utterances)])
     references = [
@@ -169,14 +180,14 @@ def _running_recall(matcher: matchers.Matcher, clips: Clips, queries: list[np.nd
 
 
 def _by_language(data: TestData, held_out: Sequence[str], matcher: matchers.Matcher) -> dict[str, dict[str, Any]]:
-    """In a training language, only the words that training did not get."""
+    """Average precision in each language. In one that was trained on, only the test words are used."""
     clips = read_word_clips(data.languages) if data.languages else []
     unseen = (clip for clip in clips if clip.language in held_out or is_test_word(clip.label))
     results = {}
     for language, listed in grouped(unseen, lambda clip: clip.language).items():
         words = grouped(listed, lambda clip: clip.label).values()
         pairs = sum(a.speaker < b.speaker for own in words for a in own for b in own)
-        if pairs >= FEWEST_PAIRS and len(words) > SHOTS:
+        if pairs >= MIN_PAIRS and len(words) > SHOTS:
             precision = _same_different(matcher, Clips(listed, matcher), is_spelt=False)["AP"]
             results[language] = {"words": len(words), "pairs": pairs, "AP": round(precision, 3)}
     return results

@@ -1,4 +1,4 @@
-"""The one scorer's view of a method: examples become queries, and queries score frames."""
+"""How each kind of embedding is matched: a few examples of a word make a query, which scores clips or a stream."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -33,7 +33,9 @@ class Example(NamedTuple):
 
 class Matcher(ABC):
     def __init__(self, settings: EmbeddingSettings, model: Model, trained: Path) -> None:
-        self.settings, self._model, self.network = settings, model, EmbeddingNetwork(settings, model)
+        self.settings = settings
+        self._model = model
+        self.network = EmbeddingNetwork(settings, model)
         if settings.objective != "downsample":
             load_state(self.network, trained)
 

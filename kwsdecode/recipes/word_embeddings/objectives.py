@@ -28,7 +28,8 @@ from kwsdecode.train.trainer import Trainer
 
 STEMMERS = {"en": "english", "de": "german", "nl": "dutch", "fr": "french", "es": "spanish", "it": "italian"}
 STEMMERS |= {"pt": "portuguese", "ru": "russian", "fi": "finnish", "hu": "hungarian", "ro": "romanian", "ca": "catalan"}
-BABBLE_CLIPS, FIRST_CLIPS = 500, 800
+BABBLE_CLIPS = 500
+FIRST_CLIPS = 800
 WINDOW_FRAMES = 2
 
 
@@ -58,7 +59,7 @@ def _stem(word: Word) -> Word:
 
 
 def edit_distances(words: list[Word]) -> np.ndarray:
-    """From 0 to 1."""
+    """[words, words]: the edit distance between the sounds of each pair, from 0 to 1."""
     return cdist(*[list(map(sounds, words))] * 2, scorer=Levenshtein.normalized_distance, dtype=np.float32)
 
 
@@ -76,7 +77,8 @@ class EmbeddingTask(Task):
     network: EmbeddingNetwork
 
     def __init__(self, data: WordData, settings: EmbeddingSettings) -> None:
-        self._settings, self._model = settings, Model.load(data.model)
+        self._settings = settings
+        self._model = Model.load(data.model)
         self.network = EmbeddingNetwork(settings, self._model)
         clips = data.training_clips(settings.padding, settings.languages)
         if settings.objective == "classifier":
@@ -101,18 +103,22 @@ class EmbeddingTask(Task):
         if self._settings.objective == "frames":
             return Loss(self._frames(batch, self.network.head(hidden)))
         embeddings = self.network.windows(hidden.float())
-        return Loss(getattr(self, f"_{self._settings.objective}")(batch, embeddings, lower.float()))
+        if self._settings.objective == "triplet":
+            return Loss(self._triplet(batch, embeddings, lower.float()))
+        losses = {"autoencoder": self._autoencoder, "classifier": self._classifier, "multiview": self._multiview}
+        return Loss(losses[self._settings.objective](batch, embeddings))
 
-    def _autoencoder(self, batch: Batch, embeddings: Tensor, _: Tensor) -> Tensor:
+    def _autoencoder(self, batch: Batch, embeddings: Tensor) -> Tensor:
         heard = self.tensor(filterbank_frames(batch.samples.ravel())).view(len(embeddings), -1)
         return functional.mse_loss(self.network.decoder(embeddings), heard)
 
-    def _classifier(self, batch: Batch, embeddings: Tensor, _: Tensor) -> Tensor:
+    def _classifier(self, batch: Batch, embeddings: Tensor) -> Tensor:
         targets = self.tensor([self._classes[word] for word in batch.words])
         return functional.cross_entropy(self.network.classes(embeddings), targets, label_smoothing=0.1)
 
     def _triplet(self, batch: Batch, embeddings: Tensor, lower: Tensor) -> Tensor:
-        settings, apart = self._settings, _distances(embeddings, embeddings)
+        settings = self._settings
+        apart = _distances(embeddings, embeddings)
         right = apart.roll(len(apart) // 2, 1).diagonal()
         loss = _hinge(settings.margin, right, apart, self.tensor(batch.groups[:, None] != batch.groups))
         if settings.edit_distance_weight:
@@ -124,11 +130,12 @@ class EmbeddingTask(Task):
             loss = loss + settings.phonetic_weight * mistaken
         return loss
 
-    def _multiview(self, batch: Batch, audio: Tensor, _: Tensor) -> Tensor:
+    def _multiview(self, batch: Batch, audio: Tensor) -> Tensor:
         """obj0 to obj3: audio to wrong text, text to wrong text, text to wrong audio, and audio to wrong audio."""
         spellings = [romanised(word) for _, word in batch.words]
         text = self.network.text(spellings[: len(audio) // 2]).repeat(2, 1)
-        across, is_wrong = _distances(audio, text), self.tensor(np.array(spellings)[:, None] != np.array(spellings))
+        across = _distances(audio, text)
+        is_wrong = self.tensor(np.array(spellings)[:, None] != np.array(spellings))
         wrong = across, _distances(text, text), across.T, _distances(audio, audio)
         terms = [_hinge(self._settings.margin, across.diagonal(), wrong[n], is_wrong) for n in self._settings.terms]
         return torch.stack(terms).sum()
@@ -138,8 +145,10 @@ class EmbeddingTask(Task):
 
         In place of a best path, each of its frames takes the best frame near the same place in the other word.
         """
-        half, time = len(batch.words) // 2, np.arange(CLIP_FRAMES) + 0.5
-        sides, spans = frames.view(2, half * CLIP_FRAMES, -1), batch.spans.reshape(2, half, 2)
+        half = len(batch.words) // 2
+        time = np.arange(CLIP_FRAMES) + 0.5
+        sides = frames.view(2, half * CLIP_FRAMES, -1)
+        spans = batch.spans.reshape(2, half, 2)
         is_same = self.tensor((batch.groups[:half, None] == batch.groups[:half]) & ~np.eye(half, dtype=bool))
         losses = []
         for own, other in ((0, 1), (1, 0)):
@@ -157,9 +166,10 @@ class EmbeddingTask(Task):
 
 
 def _frequent_words(counts: Counter[Word], size: int) -> dict[Word, int]:
-    """The languages take turns, and a larger one gets more."""
+    """A class number for each of the `size` commonest words. A language with more words gets more classes."""
     ranks: Counter[str] = Counter()
-    totals, order = Counter(language for language, _ in counts), {}
+    totals = Counter(language for language, _ in counts)
+    order = {}
     for word, _ in counts.most_common():
         ranks[word[0]] += 1
         order[word] = ranks[word[0]] / totals[word[0]] ** 0.9
