@@ -67,3 +67,9 @@ def test_errors_and_their_tracebacks_hold_no_secret(run, tmp_path):
     (tmp_path / "wav.scp").write_text(url)
     status, _, error = run("spot", "-k", "conference", tmp_path / "wav.scp")
     assert status == 1 and "must be an id" in error and "hunter2" not in error
+
+
+@pytest.mark.parametrize("option", ["--keywords", "--lexicon", "--jobs"])
+def test_a_url_in_the_wrong_place_is_not_echoed_either(run, option):
+    status, _, error = run("spot", "-k", "conference", option, "http://admin:hunter2@127.0.0.1/a?key=hunter2", "a.wav")
+    assert status and "127.0.0.1/a" in error and "hunter2" not in error

@@ -49,6 +49,7 @@ class _Player:
         scheme, colon, rest = url.partition(":")
         scheme = scheme.lower()
         if scheme in FFMPEG_SCHEMES:
+            require(scheme != "rtsps" or _checks_rtsps(), "rtsps needs PyAV 16 or later, to check its certificate")
             options = FFMPEG_OPTIONS | media.LIVE_OPTIONS | _certificate_options()
             yield from media.media_blocks(scheme + colon + rest, options, is_live=True)
             return
@@ -111,3 +112,10 @@ def _certificate_options() -> dict[str, str]:
     """FFmpeg makes the connections of rtsps and rtmps itself, and has to be shown the system's certificates."""
     bundle = ssl.get_default_verify_paths().cafile
     return {"tls_verify": "1"} | ({"ca_file": str(Path(bundle).absolute())} if bundle else {})
+
+
+def _checks_rtsps() -> bool:
+    """Before FFmpeg 8, its RTSP client accepted any certificate, whatever options it was given."""
+    import av
+
+    return av.library_versions["libavformat"][0] >= 62

@@ -1,12 +1,11 @@
 """URLs as outputs, databases and messages may show them: without passwords or tokens."""
 
-import hashlib
 import re
 from urllib.parse import unquote
 
 URL = re.compile(r"[a-z][a-z0-9+]+://", re.IGNORECASE)
-# A URL that was taken for a path has lost one of its slashes.
-URL_IN_TEXT = re.compile(r"\b(?:[a-z][a-z0-9+]{1,15}://|(?:https?|rtsps?|rtmps?):/)\S+", re.IGNORECASE)
+# A URL that was taken for a path has lost one of its slashes. Punctuation at its end belongs to the message.
+URL_IN_TEXT = re.compile(r"\b(?:[a-z][a-z0-9+]{1,15}://|(?:https?|rtsps?|rtmps?):/)\S*[^\s:,')]", re.IGNORECASE)
 HOST = re.compile(r"(\[[^]]*\]|[^:]*)(:\d*)?")
 SECRET_NAME = re.compile(r"pass|pw|psw|secret|token|key|auth|sig|cred|session|user|usr|login|jwt|hmac|^(u|p|pin)$")
 # The parameters with which cameras and radio servers choose a stream.
@@ -59,6 +58,8 @@ def _public_parameter(parameter: str) -> str:
 
 
 def _checksum(value: str) -> str:
+    import hashlib  # here, as it would slow every start
+
     if re.fullmatch(r"~[0-9a-f]{4}", value):
         return value
     return "~" + hashlib.sha256(value.encode(errors="replace")).hexdigest()[:4]

@@ -14,6 +14,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from kwsdecode import outputs
+from kwsdecode.audio.urls import hide_secrets
 from kwsdecode.cli import catalogue, options
 from kwsdecode.errors import InputError
 
@@ -45,7 +46,7 @@ EXTRA_FOR_MODULE = {
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+        self.exit(2, f"{self.prog}: {hide_secrets(message)} (see --help)\n")
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -100,7 +101,7 @@ def _run(arguments: Sequence[str]) -> int:
 
 
 def _fail(message: str) -> int:
-    print(f"kwsdecode: {message}", file=sys.stderr)
+    print(f"kwsdecode: {hide_secrets(message)}", file=sys.stderr)
     return 1
 
 
