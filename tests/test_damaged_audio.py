@@ -1,5 +1,6 @@
 """Audio that is joined, damaged, miswired or hidden in folders is still all searched."""
 
+import io
 import os
 import threading
 
@@ -10,7 +11,7 @@ import soxr
 from conftest import DEMO, DEMO_HITS, DEMO_OPTIONS, encoded, rows_of
 
 from kwsdecode import InputError
-from kwsdecode.audio import media
+from kwsdecode.audio import media, ogg
 from kwsdecode.audio.convert import Converter
 from kwsdecode.audio.files import audio_files_in, read_audio, read_blocks
 from kwsdecode.audio.lists import find_sources
@@ -108,9 +109,12 @@ def test_joined_wavs_in_a_pipe(speech, tmp_path, write_bytes):
     assert similarity(read_audio(path), speech[8000:16000]) > 0.99
 
 
-@pytest.mark.parametrize(("format", "tolerance"), [("MP3", 0.15), ("FLAC", 0)])
-def test_audio_after_damage_is_read_and_keeps_its_time(speech, tmp_path, caplog, format, tolerance):
-    data = bytearray(encoded(speech, format))
+@pytest.mark.parametrize(
+    ("format", "subtype", "tolerance"),
+    [("MP3", None, 0.15), ("FLAC", None, 0), ("OGG", "VORBIS", 0.05), ("OGG", "OPUS", 0.05)],
+)
+def test_audio_after_damage_is_read_and_keeps_its_time(speech, tmp_path, caplog, format, subtype, tolerance):
+    data = bytearray(encoded(speech, format, subtype=subtype))
     data[len(data) // 3 : len(data) // 3 + 4096] = np.random.default_rng(0).bytes(4096)
     (tmp_path / "damaged").write_bytes(data)
     samples = read_audio(tmp_path / "damaged")
@@ -118,6 +122,13 @@ def test_audio_after_damage_is_read_and_keeps_its_time(speech, tmp_path, caplog,
     ending = speech[-48000:-16000].astype(float)
     assert np.correlate(samples[-52000:-12000], ending).max() * 32768 > 0.9 * ending @ ending
     assert "damaged" in caplog.text
+
+
+def test_a_long_ogg_file_is_damaged_only_if_a_page_is(speech, monkeypatch):
+    monkeypatch.setattr(ogg, "READ_BYTES", 5000)
+    data = encoded(speech, "OGG")
+    assert not any(ogg.has_damaged_page(io.BytesIO(whole)) for whole in (data, data[:-999], data + b"TAG" + bytes(125)))
+    assert ogg.has_damaged_page(io.BytesIO(data[:-999] + bytes([data[-999] ^ 1]) + data[-998:]))
 
 
 def test_a_cut_off_flac_gives_all_that_it_holds(speech, tmp_path, without_pyav):

@@ -23,6 +23,7 @@ CONTAINERS = (
 )
 FILE_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS}
 LIVE_OPTIONS = {"probesize": "32768", "analyzeduration": "500000"}  # what is probed is heard late
+OGG_JITTER_SECONDS = 0.1  # Vorbis's windows overlap, so its time stamps jump a little
 MAX_GAP_SECONDS = 3600  # a longer jump is a damaged time stamp, not lost audio
 
 
@@ -118,18 +119,21 @@ def _frames(container: Any, is_live: bool) -> Iterator[Any]:
 
 
 class _Gaps:
-    """Measures what damage has taken out of a FLAC or MP3 file, so that later detections keep their times."""
+    """Measures what damage has taken out of a FLAC, Ogg or MP3 file, so that later detections keep their times."""
 
     def __init__(self, container: Any) -> None:
         self._format = container.format.name
         self._bit_rate = container.streams.audio[0].codec_context.bit_rate
-        self._next_time = 0.0
+        self._next_time = 0.0 if self._format == "flac" else None  # an Ogg file may begin in the middle of a broadcast
 
     def before(self, packet: Any, frames: list[Any]) -> float:
         seconds = 0.0
-        if self._format == "flac" and frames:  # its frames say where they belong, except next to damage
-            seconds = 0.0 if frames[0].time is None else frames[0].time - self._next_time
-            self._next_time += seconds + sum(frame.samples / frame.sample_rate for frame in frames)
+        if self._format in ("flac", "ogg") and frames:  # their frames say where they belong, except next to damage
+            time = (self._next_time or 0.0) if frames[0].time is None else frames[0].time
+            seconds = 0.0 if self._next_time is None else time - self._next_time
+            self._next_time = time + sum(frame.samples / frame.sample_rate for frame in frames)
+            if self._format == "ogg" and seconds < OGG_JITTER_SECONDS:
+                return 0.0
         elif self._format == "mp3" and not frames and self._bit_rate:
             data = bytes(packet)
             is_tag = any(tag in data for tag in (b"ID3", b"TAG"))

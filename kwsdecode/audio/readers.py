@@ -27,6 +27,7 @@ from kwsdecode.audio.blocks import (
     plain_form,
     raw_blocks,
 )
+from kwsdecode.audio.ogg import has_damaged_page
 from kwsdecode.audio.parts import Part, archive_member, declared_wav_bytes, joined_parts, read_at
 from kwsdecode.audio.pcm import Pcm
 from kwsdecode.audio.pipes import command_blocks, pipe_blocks
@@ -37,6 +38,7 @@ from kwsdecode.errors import InputError, require
 SHORT_TAG_BYTES = 512  # an ID3v1 tag and some padding
 UNKNOWN_FRAMES = 1 << 60  # libsndfile reports more than this when a header gives no length
 TOLERATED_LOSS_SECONDS = 0.1
+DAMAGE_WARNING = "%s: it has a damaged stretch, which was passed over"
 log = logging.getLogger(__name__)
 
 
@@ -99,7 +101,7 @@ def _in_turn(recordings: Iterable[tuple[Any, soundfile.SoundFile | None]], sourc
     failure = None
     for file, audio in recordings:
         try:
-            passed += yield from _from_recording(file, audio, max(0, source.start - passed), source.name)
+            passed += yield from _from_recording(file, audio, max(0, source.start - passed), source)
         except Damage as damage:
             passed += damage.seconds
             failure = failure or InputError(f"cannot be read as audio after {passed:.0f} s ({damage})")
@@ -117,18 +119,22 @@ def _open(file: Any) -> soundfile.SoundFile | None:
         return None
 
 
-def _from_recording(file: Any, audio: soundfile.SoundFile | None, start: float, name: str) -> TimedBlocks:
-    """One recording, from `start` seconds on."""
+def _from_recording(file: Any, audio: soundfile.SoundFile | None, start: float, source: Source) -> TimedBlocks:
+    """One of the source's recordings, from `start` seconds on."""
     if audio is None:
         require(media.is_installed(), f"cannot be read as audio (M4A, video or an unknown format {media.NEEDS_EXTRA})")
         return (yield from after(start, media.file_blocks(file)))
     with audio:
+        # The check reads the whole file, which would cost too much for each of a recording's many short cuts.
+        is_later_cut = start > 0 and source.duration is not None
+        if audio.format == "OGG" and not is_later_cut and has_damaged_page(file):
+            require(media.is_installed(), f"it is damaged, and reading it {media.NEEDS_EXTRA}")
+            log.warning(DAMAGE_WARNING, source.name)
+            return (yield from after(start, media.file_blocks(file)))
         try:
             seconds = yield from declared_blocks(audio, start)
         except Damage as damage:
-            return (yield from _past_damage(file, audio, start, damage, name))
-        if audio.format == "OGG" and TOLERATED_LOSS_SECONDS < (lost := _seconds_missing(audio, seconds)) < math.inf:
-            log.warning("%s: %.1f s of it are damaged, and were passed over", name, lost)
+            return (yield from _past_damage(file, audio, start, damage, source.name))
         return (yield from _past_header(file, audio, start, seconds))
 
 
@@ -166,7 +172,7 @@ def _past_damage(file: Any, audio: soundfile.SoundFile, start: float, damage: Da
     length_is_exact = audio.format != "MP3"
     if seconds == damage.seconds or (length_is_exact and _seconds_missing(audio, seconds) > TOLERATED_LOSS_SECONDS):
         raise Damage(str(damage), seconds)
-    log.warning("%s: it has a damaged stretch, which was passed over", name)
+    log.warning(DAMAGE_WARNING, name)
     return seconds
 
 
