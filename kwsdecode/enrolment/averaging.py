@@ -8,11 +8,12 @@ from kwsdecode.kernels.jit import kernel
 from kwsdecode.runtime.projection import unit_length
 
 ROUNDS = 3
-STRETCH_COST = 0.05
+STRETCH_COST = 0.05  # of a step that moves on in only one of the two sequences
+BOTH, FRAME_ONLY, STATE_ONLY = range(3)  # what a step of an alignment moves on in
 
 
 def average(examples: Sequence[np.ndarray]) -> np.ndarray:
-    """Each is [frames, dimensions], of unit vectors. The result has their median length."""
+    """Average examples [frames, dimensions] of unit vectors into one sequence of their median length."""
     typical = examples[int(distances(examples).sum(axis=1).argmin())]
     length = int(np.median([len(example) for example in examples]))
     states = typical[np.rint(np.linspace(0, len(typical) - 1, length)).astype(int)]
@@ -22,26 +23,32 @@ def average(examples: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def distances(examples: Sequence[np.ndarray]) -> np.ndarray:
-    """Between whole examples: 0 for the same, and about 1 for unrelated ones."""
+    """The DTW distance between each two examples: 0 for the same, and about 1 for unrelated ones."""
     return np.array([[_align(first @ second.T)[1] for second in examples] for first in examples])
 
 
 @kernel
 def _align(cosines: np.ndarray) -> tuple[np.ndarray, float]:
-    """From end to end. Returns each state's weights on the frames, and the mean cost."""
+    """Align two whole sequences by their cosines. Returns each state's weights on the frames, and the mean cost."""
     frames, states = cosines.shape
-    costs, steps = np.full((frames + 1, states + 1), np.inf), np.zeros((frames, states), np.int8)
+    costs = np.full((frames + 1, states + 1), np.inf)
+    steps = np.zeros((frames, states), np.int8)
     costs[0, 0] = 0
     for t in range(frames):
         for j in range(states):
             cost = 1 - cosines[t, j]
-            both, frame, state = costs[t, j] + cost, costs[t, j + 1] + STRETCH_COST, costs[t + 1, j] + STRETCH_COST
-            steps[t, j] = 0 if both <= min(frame, state) else 1 if frame <= state else 2
+            both = costs[t, j] + cost
+            frame = costs[t, j + 1] + STRETCH_COST
+            state = costs[t + 1, j] + STRETCH_COST
+            steps[t, j] = BOTH if both <= min(frame, state) else FRAME_ONLY if frame <= state else STATE_ONLY
             costs[t + 1, j + 1] = min(both, frame, state) + cost
-    weights, t, j = np.zeros((states, frames), np.float32), frames - 1, states - 1
+    weights = np.zeros((states, frames), np.float32)
+    t, j = frames - 1, states - 1
     while t >= 0 and j >= 0:
         weights[j, t] = 1
-        t, j = t - (steps[t, j] != 2), j - (steps[t, j] != 1)
+        step = steps[t, j]
+        t -= step != STATE_ONLY
+        j -= step != FRAME_ONLY
     for j in range(states):
         count = weights[j].sum()
         for t in range(frames):

@@ -32,10 +32,11 @@ def require_name(name: str) -> None:
 def clips_of(
     clips: Iterable[Clip], most_seconds: int, trim: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[list[str], list[np.ndarray]]:
-    """What messages call each clip, and what `trim` keeps of its float samples."""
-    listed, kept = [clips] if isinstance(clips, str | Path) else list(clips), []
+    """Read and trim a user's clips. Returns a label for each, to use in messages, and its float samples."""
+    listed = [clips] if isinstance(clips, str | Path) else list(clips)
     require(0 < len(listed) <= MOST_CLIPS, f"enrolment takes from 1 to {MOST_CLIPS} clips, not {len(listed)}")
     labels = [f"clip {n}" if isinstance(clip, np.ndarray) else str(clip) for n, clip in enumerate(listed, 1)]
+    kept = []
     for clip, label in zip(listed, labels, strict=True):
         is_file = isinstance(clip, str | Path)
         samples = read_audio(replace(Source.of(label), duration=most_seconds + 1)) if is_file else np.asarray(clip)

@@ -19,14 +19,15 @@ from kwsdecode.runtime.bundle import Model
 
 FORMAT_VERSION = 1
 MOST_CLIP_SECONDS = 30
-LEAST_ODD_DISTANCE, ODD_RATIO = 0.53, 1.4  # of a clip from the others, and to theirs from each other
+LEAST_ODD_DISTANCE = 0.53  # a clip is an outlier if it is further than this from the others,
+ODD_RATIO = 1.4  # and this many times as far as they are from each other
 TEXT_RATE = 30  # false alarms per hour at which a text must be found in most of its clips
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class Enrolment:
-    """Give these to Spotter(enrolled=...)."""
+    """A keyword's name and recordings, and perhaps its text, for Spotter(enrolled=...)."""
 
     name: str
     text: str | None
@@ -36,7 +37,7 @@ class Enrolment:
     def record(
         cls, name: str, clips: Iterable[Clip], text: str | None = None, model: Model | None = None
     ) -> "Enrolment":
-        """From files, or samples at 16 kHz, that each hold the keyword once. Five are enough."""
+        """Enrol a keyword from files, or samples at 16 kHz, that each hold the keyword once. Five are enough."""
         model = model or Model.load()
         templates.encoder_of(model)
         require_name(name)
@@ -62,19 +63,24 @@ class Enrolment:
         return Template(self.name, text, states, *templates.offset_and_scale(templates.encoder_of(model), states))
 
     def _fits_text(self, model: Model) -> bool:
+        """Whether the model finds the text in most of the clips."""
         spotter = Spotter([self.text or ""], TEXT_RATE, model=model)
-        return 2 * sum(bool(list(spotter.process_recording([clip]))) for clip in self.clips) > len(self.clips)
+        heard = sum(bool(list(spotter.process_recording([clip]))) for clip in self.clips)
+        return 2 * heard > len(self.clips)
 
 
 def odd_ones(examples: Sequence[np.ndarray]) -> list[int]:
+    """The indices of the embedded clips that are unlike the rest."""
     if len(examples) < 2:
         return []
     apart = distances(examples) + np.diag(np.full(len(examples), np.nan))
-    own = np.nanmedian(apart, axis=1)
-    usual = np.median(own) if len(examples) > 2 and np.median(own) < LEAST_ODD_DISTANCE else 0
-    return np.flatnonzero(own > max(LEAST_ODD_DISTANCE, ODD_RATIO * usual)).tolist()
+    from_others = np.nanmedian(apart, axis=1)
+    most_agree = len(examples) > 2 and np.median(from_others) < LEAST_ODD_DISTANCE
+    usual = np.median(from_others) if most_agree else 0
+    return np.flatnonzero(from_others > max(LEAST_ODD_DISTANCE, ODD_RATIO * usual)).tolist()
 
 
 def _is_whole(clip: np.ndarray) -> bool:
+    """Whether a stored clip has both margins, and a word between them that `record` could have kept."""
     word = clip[templates.MARGIN_SAMPLES : -templates.MARGIN_SAMPLES]
     return 0 < len(word) <= MOST_WORD_SECONDS * SAMPLE_RATE and word.std() > 0

@@ -14,13 +14,16 @@ from kwsdecode.runtime.projection import Encoder, unit_length
 from kwsdecode.runtime.stream import FRAME_SAMPLES
 
 MARGIN_SAMPLES = 10 * FRAME_SAMPLES  # of a clip, on each side of its word
-RMS = 0.05
-NOISES_DB = ((60, 0), (20, 1), (12, 2), (12, 0), (6, 1))  # below the word, and how steeply each one's spectrum falls
-PEAK_FRAMES = 50
-HIGH_RANKS, LOW_RANKS = slice(2, 14), slice(80, 160)  # of the background's peaks, whose first may be the word itself
+RMS = 0.05  # the level at which a word is embedded
+WHITE, PINK, BROWN = range(3)  # a noise's power falls as this power of the frequency
+NOISES = ((60, WHITE), (20, PINK), (12, BROWN), (12, WHITE), (6, PINK))  # each with its SNR in dB
+PEAK_FRAMES = 50  # the background's best match is taken from each stretch of this length
+HIGH_RANKS = slice(2, 14)  # among those peaks. The very best are left out, as they may be the word itself
+LOW_RANKS = slice(80, 160)
 
 
 def encoder_of(model: Model) -> Encoder:
+    """The model's encoder, or a clear error if the model cannot take enrolled keywords."""
     if model.network.is_described:
         raise InputError("an index can be searched only for typed keywords")
     if not model.encoder:
@@ -35,10 +38,11 @@ def frames_of(model: Model, samples: np.ndarray) -> np.ndarray:
 
 
 def embedded(model: Model, clip: np.ndarray) -> np.ndarray:
-    """The word's frames, as the mean over a few noises, so that a quiet recording also stands for a noisy room."""
+    """Embed a trimmed clip's frames, averaged over a few noises so that it also stands for a noisy room."""
     samples = np.pad(clip * (RMS / clip[MARGIN_SAMPLES:-MARGIN_SAMPLES].std()), (0, -len(clip) % FRAME_SAMPLES))
-    rng, versions = np.random.default_rng(0), []
-    for snr_db, slope in NOISES_DB:
+    rng = np.random.default_rng(0)
+    versions = []
+    for snr_db, slope in NOISES:
         spectrum = np.fft.rfft(rng.standard_normal(len(samples)))
         noise = np.fft.irfft(spectrum / np.fft.rfftfreq(len(samples), 1 / SAMPLE_RATE).clip(150) ** (slope / 2))
         versions.append(samples + noise * (RMS * 10 ** (-snr_db / 20) / noise.std()))
@@ -49,6 +53,7 @@ def embedded(model: Model, clip: np.ndarray) -> np.ndarray:
 
 
 def states_of(model: Model, clips: Sequence[np.ndarray]) -> np.ndarray:
+    """A template's states: the average of the clips' embeddings."""
     return average([embedded(model, clip) for clip in clips])
 
 

@@ -34,9 +34,13 @@ def evaluate(
     pool: Pool,
     directory: Path,
 ) -> None:
-    """Each positive clip holds its keyword, and no negative holds any. Errors are those at the spotter's thresholds."""
+    """Write a DET report to `directory`, with the misses and false alarms at the spotter's own thresholds.
+
+    Each positive clip holds its keyword, and no negative holds any. `rates` are the report's operating points.
+    """
     thresholds = dict(zip(spotter.names, spotter.thresholds, strict=True))
-    clips, negative_paths = positive_clips(spotter, positives), find_audio([negatives])
+    clips = positive_clips(spotter, positives)
+    negative_paths = find_audio([negatives])
     for path in set(negative_paths) & {path for paths in clips.values() for path in paths}:
         raise InputError(f"{path} is among both the positives and the negatives")
     spotter = spotter.unthresholded()
@@ -44,7 +48,9 @@ def evaluate(
     hours, found = hours_and_detections(spotter, negative_paths, pool)
     for path, detection in found:
         alarms[detection.keyword].append((path, detection))
-    results, errors, lines = [], [], []
+    results = []
+    errors = []
+    lines = []
     for number, (text, threshold) in enumerate(thresholds.items(), 1):
         scores = {
             path: max((d.score for d in detections if d.keyword == text), default=-np.inf)
@@ -63,13 +69,13 @@ def evaluate(
     write_jsonl(directory / "errors.jsonl", errors)
     (directory / "summary.txt").write_text("".join(lines), encoding="utf-8")
     curves = {("kwsdecode", trials.keyword): [trials] for trials in results}
-    write_report(
-        curves | ({("kwsdecode", "all keywords"): results} if len(results) > 1 else {}), rates, command, directory
-    )
+    if len(results) > 1:
+        curves["kwsdecode", "all keywords"] = results
+    write_report(curves, rates, command, directory)
 
 
 def positive_clips(spotter: Spotter, folder: Path) -> dict[str, list[Path]]:
-    """With several keywords, each has a subfolder that is named after it."""
+    """Each keyword's clips: all of the folder for one keyword, and otherwise the subfolder that has its name."""
     if len(spotter.names) == 1:
         return {spotter.names[0]: find_audio([folder])}
     words = spotter.model.units.words

@@ -4,6 +4,7 @@ import resource
 import sys
 import time
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,27 +19,41 @@ from kwsdecode.runtime import FRAME_SECONDS
 from kwsdecode.scoring.report import markdown_table, save_figure
 
 WARM_UP_SECONDS = 2
-READING, REST = "reading", "Python and the rest"
+READING = "reading"
+REST = "Python and the rest"
 
-Profile = dict[str, dict[str, Any]]  # "parts": seconds in each; "summary"
+Profile = dict[str, dict[str, Any]]  # "parts" has the seconds spent in each part, and "summary" the overall figures
+
+
+@dataclass
+class Run:
+    """What was measured while a Spotter heard a file in chunks."""
+
+    samples: int = 0
+    reading_seconds: float = 0.0
+    chunk_seconds: list[float] = field(default_factory=list)  # that each chunk took
+    latency_seconds: list[float] = field(default_factory=list)  # from each detection's end to its report
+    active_states: list[tuple[int, int]] = field(default_factory=list)  # of the filler and keywords, after each chunk
 
 
 def profile(spotter: Spotter, audio: Path, chunk_samples: int) -> Profile:
-    """One pass as users run it gives the summary, and one with stopwatches in the kernels gives the parts."""
+    """Hear the file twice: as users would, for the summary, and with stopwatches in the kernels, for the parts."""
     plain = _listen(spotter.clone(), audio, chunk_samples)
     watch = Stopwatch()
     timed = _listen(spotter.clone(watch), audio, chunk_samples, watch)
     parts = watch.seconds()
-    parts = {READING: timed["reading"], **parts, REST: sum(timed["chunks"]) - sum(parts.values())}
-    seconds, busy, network = plain["samples"] / SAMPLE_RATE, sum(plain["chunks"]), spotter.model.network
-    filler_states, keyword_states = np.mean(timed["states"], axis=0)
+    parts = {READING: timed.reading_seconds, **parts, REST: sum(timed.chunk_seconds) - sum(parts.values())}
+    audio_seconds = plain.samples / SAMPLE_RATE
+    busy_seconds = sum(plain.chunk_seconds)
+    network = spotter.model.network
+    filler_states, keyword_states = np.mean(timed.active_states, axis=0)
     summary = {
-        "audio seconds": seconds,
-        "real-time factor": busy / seconds,
-        "times real time": seconds / busy,
-        **_percentiles("time per chunk", "µs", np.multiply(plain["chunks"], 1e6), (50, 99)),
-        "detections": len(plain["delays"]),
-        **_percentiles("latency", "ms", np.multiply(plain["delays"], 1e3), (50, 95)),
+        "audio seconds": audio_seconds,
+        "real-time factor": busy_seconds / audio_seconds,
+        "times real time": audio_seconds / busy_seconds,
+        **_percentiles("time per chunk", "µs", np.multiply(plain.chunk_seconds, 1e6), (50, 99)),
+        "detections": len(plain.latency_seconds),
+        **_percentiles("latency", "ms", np.multiply(plain.latency_seconds, 1e3), (50, 95)),
         "active filler states": float(filler_states),
         "active keyword states": float(keyword_states),
         "parameters": network.parameters,
@@ -48,34 +63,36 @@ def profile(spotter: Spotter, audio: Path, chunk_samples: int) -> Profile:
     return {"parts": parts, "summary": summary}
 
 
-def _listen(spotter: Spotter, audio: Path, chunk_samples: int, watch: Stopwatch | None = None) -> dict[str, Any]:
+def _listen(spotter: Spotter, audio: Path, chunk_samples: int, watch: Stopwatch | None = None) -> Run:
     for dtype in (np.int16, np.float32):  # so that every kernel is loaded, and the weights are in the cache
         spotter.process(np.zeros(WARM_UP_SECONDS * SAMPLE_RATE, dtype))
     spotter.reset()
     if watch:
         watch.clear()
-    heard: dict[str, Any] = {"samples": 0, "reading": 0.0, "chunks": [], "delays": [], "states": []}
-    for chunk in chunked(_timed(read_blocks(audio), heard), chunk_samples):
+    run = Run()
+    for chunk in chunked(_timed(read_blocks(audio), run), chunk_samples):
         began = time.perf_counter()
         detections = spotter.process(chunk)
-        heard["chunks"].append(time.perf_counter() - began)
-        heard["samples"] += len(chunk)
-        heard["delays"] += [heard["samples"] / SAMPLE_RATE + heard["chunks"][-1] - d.end for d in detections]
+        took = time.perf_counter() - began
+        run.chunk_seconds.append(took)
+        run.samples += len(chunk)
+        run.latency_seconds += [run.samples / SAMPLE_RATE + took - detection.end for detection in detections]
         if watch:
-            heard["states"].append(spotter.decoder.search.active_states())
-    require(heard["samples"] > 0, f"{audio}: this file holds no samples")
-    return heard
+            run.active_states.append(spotter.decoder.search.active_states())
+    require(run.samples > 0, f"{audio}: this file holds no samples")
+    return run
 
 
-def _timed(blocks: Iterator[np.ndarray], heard: dict[str, Any]) -> Iterator[np.ndarray]:
+def _timed(blocks: Iterator[np.ndarray], run: Run) -> Iterator[np.ndarray]:
     began = time.perf_counter()
     for block in blocks:
-        heard["reading"] += time.perf_counter() - began
+        run.reading_seconds += time.perf_counter() - began
         yield block
         began = time.perf_counter()
 
 
 def chunked(blocks: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    """Cut blocks of any length into chunks of `size` samples. The last may be shorter."""
     rest = None
     for block in blocks:
         joined = block if rest is None else np.concatenate([rest, block])
@@ -95,13 +112,15 @@ def peak_megabytes() -> float:
 
 
 def _part_names(profiles: Mapping[str, Profile]) -> list[str]:
-    """In the order of the work, with each model's layers among the others' layers."""
+    """The parts of all the profiles, in the order of the work, with every model's layers together."""
     names = list(dict.fromkeys(name for each in profiles.values() for name in each["parts"]))
     stages = [name.partition(":")[0] for name in names]
     return sorted(names, key=lambda name: stages.index(name.partition(":")[0]))
 
 
 def format_profiles(profiles: Mapping[str, Profile]) -> str:
+    """Two Markdown tables, of the parts and of the summaries, with a column for each profile."""
+
     def cell(parts: dict[str, float], prefix: str) -> str:
         own = [seconds for name, seconds in parts.items() if name.startswith(prefix)]
         return f"{sum(own) * 1e3:9.2f} ms {sum(own) / sum(parts.values()):6.1%}" if own else ""
@@ -121,7 +140,8 @@ def _figure(value: float | None) -> str:
 def plot_profiles(profiles: Mapping[str, Profile], path: Path) -> None:
     from matplotlib.figure import Figure  # slow to import
 
-    names, height = _part_names(profiles), 0.8 / len(profiles)
+    names = _part_names(profiles)
+    height = 0.8 / len(profiles)
     figure = Figure(figsize=(8, 1.5 + 0.24 * len(names)), layout="constrained")
     axes = figure.subplots()
     bars = []

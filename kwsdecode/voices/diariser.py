@@ -16,11 +16,12 @@ from kwsdecode.voices.model_file import DIARISER, ModelFile
 from kwsdecode.voices.voice import Voice, require_distinct
 
 DIARISER_FILE = "diariser.onnx"
-POOLED = 3  # of the voice model's frames in each of these
+POOLED = 3  # frames of the voice model in each of the diariser's
 FRAME_SAMPLES = POOLED * embedding.FRAME_SAMPLES
 FRAME_SECONDS = FRAME_SAMPLES / SAMPLE_RATE
-BLOCK_FRAMES, CONTEXT_FRAMES = 256, 40  # the network hears a block at a time, with this much on each side
-WORD_CODES = 1024
+BLOCK_FRAMES = 256  # the network labels this many at a time,
+CONTEXT_FRAMES = 40  # and hears this many more on each side
+WORD_CODES = 1024  # a word's text is hashed to one of these
 MOST_BLOCK_WORDS = 2000
 
 
@@ -37,7 +38,16 @@ class Turn(NamedTuple):
     end: float
 
 
+class Window(NamedTuple):
+    """A block of a recording, with the context on both sides of it."""
+
+    first_frame: int  # counted from the recording's start
+    samples: np.ndarray
+    own_frames: slice  # those of its frames that are not context
+
+
 def frame_inputs(embedder: Embedder, samples: np.ndarray) -> dict[str, np.ndarray]:
+    """The network's inputs for some audio: each frame's features, and the voice model's vector for it."""
     padded = np.pad(samples, (0, -len(samples) % FRAME_SAMPLES))
     features = voice_features(band_energies(padded))
     vectors = embedder.frames(features).reshape(-1, POOLED, embedder.size).sum(axis=1)
@@ -45,7 +55,11 @@ def frame_inputs(embedder: Embedder, samples: np.ndarray) -> dict[str, np.ndarra
 
 
 def word_inputs(words: Sequence[Word], has_changes: bool) -> dict[str, np.ndarray]:
-    """A code for each word's text; and its first and last frames, and what the transcript says of changes near it."""
+    """The network's inputs for some words.
+
+    `codes` are hashes of their texts. Each row of `facts` has a word's first and last frames, whether the speaker
+    changes before it and after it, and whether the transcript marks such changes at all.
+    """
     words = words or [Word("", 0, 0)]
     changes = [word.follows_change and has_changes for word in words]
     facts = [
@@ -62,63 +76,80 @@ def likeliest_sets(scores: np.ndarray) -> np.ndarray:
     Nobody scores 0, one voice scores[..., 0], and two the sum of their scores[..., 1].
     """
     alone, paired = scores[..., 0], scores[..., 1]
+    frames, voices = alone.shape
     best_two = np.argsort(-paired, axis=1)[:, :2]
-    two = np.take_along_axis(paired, best_two, 1).sum(axis=1) if paired.shape[1] > 1 else np.full(len(paired), -np.inf)
-    count, voices = np.argmax([np.zeros(len(two)), alone.max(axis=1), two], axis=0)[:, None], np.arange(alone.shape[1])
-    is_of_two = (voices == best_two[:, :1]) | (voices == best_two[:, -1:])
-    return np.where(count == 2, is_of_two, (count == 1) & (voices == alone.argmax(axis=1)[:, None]))
+    pair_score = np.take_along_axis(paired, best_two, 1).sum(axis=1) if voices > 1 else np.full(frames, -np.inf)
+    speaking = np.argmax([np.zeros(frames), alone.max(axis=1), pair_score], axis=0)[:, None]
+    voice = np.arange(voices)
+    is_best = voice == alone.argmax(axis=1)[:, None]
+    is_in_best_pair = (voice == best_two[:, :1]) | (voice == best_two[:, -1:])
+    return ((speaking == 1) & is_best) | ((speaking == 2) & is_in_best_pair)
 
 
 def turns_of(active: np.ndarray, names: Sequence[str], seconds: float) -> list[Turn]:
-    """From [frames, voices], in order of their starts."""
-    voices, frames = np.nonzero(np.diff(active.T, prepend=False, append=False))
-    edges = zip(
-        voices[::2], *np.minimum(frames * FRAME_SECONDS, seconds).round(3).reshape(-1, 2).T.tolist(), strict=True
-    )
+    """The turns, in order of their starts, from whether each voice is active on each frame: [frames, voices]."""
+    voices, frames = np.nonzero(np.diff(active.T, prepend=False, append=False))  # each turn's start, then its end
+    times = np.minimum(frames * FRAME_SECONDS, seconds).round(3).tolist()
+    edges = zip(voices[::2], times[::2], times[1::2], strict=True)
     return sorted((Turn(names[voice], start, end) for voice, start, end in edges), key=lambda turn: turn.start)
 
 
 class Diariser:
-    """SEND (Du et al., 2021). `path` is from recipes/target_speaker; by default the bundled network."""
+    """Finds when each of some enrolled voices speaks, with a SEND network (Du et al., 2021).
+
+    path: an ONNX file from recipes/target_speaker; by default the bundled network.
+    """
 
     def __init__(self, voices: Iterable[Voice], path: str | Path | None = None) -> None:
-        self.file, voices = ModelFile.load(path or PRETRAINED / DIARISER_FILE, DIARISER), list(voices)
+        self.file = ModelFile.load(path or PRETRAINED / DIARISER_FILE, DIARISER)
+        voices = list(voices)
         require(bool(voices), "give at least one voice")
-        self.names, self._embedder = require_distinct([voice.name for voice in voices]), Embedder.of(self.file)
+        self.names = require_distinct([voice.name for voice in voices])
+        self._embedder = Embedder.of(self.file)
         self._voices = np.array([self._embedder.embed(voice.clips) for voice in voices])
         self.reads_text = "codes" in self.file.input_shapes
 
     def diarise(self, blocks: Iterable[np.ndarray], words: Sequence[Word] = ()) -> tuple[list[Turn], list[str | None]]:
-        """For blocks of samples at 16 kHz: the turns, and each word's speaker, which is None for anyone else."""
+        """Take blocks of samples at 16 kHz. Returns the turns, and each word's speaker or None for anyone else."""
         require(self.reads_text or not words, f"{self.file.path} was not trained to read text")
-        starts, has_changes = np.array([word.start for word in words]), any(word.follows_change for word in words)
+        starts = np.array([word.start for word in words])
         require(bool((np.diff(starts) >= 0).all()), "the words must be in the order of their starts")
-        active, speakers, seconds = [np.zeros((0, len(self.names)), bool)], list[str | None]([None] * len(words)), 0.0
-        for first, samples, own in _with_context(blocks):
-            origin, seconds = first * FRAME_SECONDS, first * FRAME_SECONDS + len(samples) / SAMPLE_RATE
-            low, own_low, high = np.searchsorted(starts, [origin, (first + own.start) * FRAME_SECONDS, seconds])
-            require(high - low <= MOST_BLOCK_WORDS, f"over {MOST_BLOCK_WORDS} words begin near {origin:.0f} s")
-            inputs = frame_inputs(self._embedder, samples) | {"voices": self._voices}
+        has_changes = any(word.follows_change for word in words)
+        active = [np.zeros((0, len(self.names)), bool)]
+        speakers: list[str | None] = [None] * len(words)
+        end = 0.0
+        for window in _windows(blocks):
+            origin = window.first_frame * FRAME_SECONDS
+            own_start = (window.first_frame + window.own_frames.start) * FRAME_SECONDS
+            end = origin + len(window.samples) / SAMPLE_RATE
+            first_word, first_own_word, end_word = np.searchsorted(starts, [origin, own_start, end])
+            too_many = f"over {MOST_BLOCK_WORDS} words begin near {origin:.0f} s"
+            require(end_word - first_word <= MOST_BLOCK_WORDS, too_many)
+            inputs = frame_inputs(self._embedder, window.samples) | {"voices": self._voices}
             if self.reads_text:
-                heard = [word._replace(start=word.start - origin, end=word.end - origin) for word in words[low:high]]
-                inputs |= word_inputs(heard, has_changes)
-            scores, *by_word = self.file.run(**inputs)
-            active.append(likeliest_sets(scores[own]))
-            for n in range(own_low, high):  # the next block overrules this one on the words of its own
-                row = by_word[0][n - low]
-                speakers[n] = self.names[row.argmax()] if row.max() > 0 else None
-        require(not words or starts[-1] <= seconds + 1, f"the transcript goes on past the audio's {seconds:.1f} s")
-        return turns_of(np.concatenate(active), self.names, seconds), speakers
+                inside = [w._replace(start=w.start - origin, end=w.end - origin) for w in words[first_word:end_word]]
+                inputs |= word_inputs(inside, has_changes)
+            frame_scores, *word_scores = self.file.run(**inputs)
+            active.append(likeliest_sets(frame_scores[window.own_frames]))
+            for n in range(first_own_word, end_word):  # the next window overrules this one on the words of its own
+                scores = word_scores[0][n - first_word]
+                speakers[n] = self.names[scores.argmax()] if scores.max() > 0 else None
+        require(not words or starts[-1] <= end + 1, f"the transcript goes on past the audio's {end:.1f} s")
+        return turns_of(np.concatenate(active), self.names, end), speakers
 
 
-def _with_context(blocks: Iterable[np.ndarray]) -> Iterator[tuple[int, np.ndarray, slice]]:
-    """Each block's first frame, its samples, and which of its frames are its own."""
-    first, before, waiting = 0, 0, np.zeros(0, np.float32)
+def _windows(blocks: Iterable[np.ndarray]) -> Iterator[Window]:
+    """Cut blocks of any size into overlapping windows, whose own frames lie end to end."""
+    first_frame = 0
+    context_before = 0
+    waiting = np.zeros(0, np.float32)
     for block in blocks:
         waiting = np.concatenate([waiting, as_floats(checked_samples(block))])
-        while len(waiting) >= (length := (before + BLOCK_FRAMES + CONTEXT_FRAMES) * FRAME_SAMPLES):
-            yield first, waiting[:length], slice(before, before + BLOCK_FRAMES)
-            step = before + BLOCK_FRAMES - CONTEXT_FRAMES
-            first, before, waiting = first + step, CONTEXT_FRAMES, waiting[step * FRAME_SAMPLES :]
+        while len(waiting) >= (length := (context_before + BLOCK_FRAMES + CONTEXT_FRAMES) * FRAME_SAMPLES):
+            yield Window(first_frame, waiting[:length], slice(context_before, context_before + BLOCK_FRAMES))
+            step = context_before + BLOCK_FRAMES - CONTEXT_FRAMES
+            first_frame += step
+            context_before = CONTEXT_FRAMES
+            waiting = waiting[step * FRAME_SAMPLES :]
     if len(waiting):
-        yield first, waiting, slice(before, None)
+        yield Window(first_frame, waiting, slice(context_before, None))

@@ -14,7 +14,10 @@ from kwsdecode.voices.model_file import VOICE_MODEL, ModelFile
 
 VOICE_FILE = "voice.onnx"
 # Twice the detector's bands and a longer window, so that the harmonics of the voice show.
-WINDOW_SAMPLES, HOP_SAMPLES, BANDS, STACKED = 512, 240, 80, 2
+BANDS = 80
+WINDOW_SAMPLES = 512
+HOP_SAMPLES = 240
+STACKED = 2  # hops in each frame of the network
 FRAME_SAMPLES = STACKED * HOP_SAMPLES
 FLOOR = 1e-5  # of the mean energy, so that digital silence looks like a quiet room
 
@@ -28,7 +31,8 @@ def _bands() -> np.ndarray:
     return (triangles * (1 + hertz[:, None] / 1000)).astype(np.float32)
 
 
-WINDOW, TO_BANDS = np.hanning(WINDOW_SAMPLES).astype(np.float32), _bands()
+WINDOW = np.hanning(WINDOW_SAMPLES).astype(np.float32)
+TO_BANDS = _bands()
 
 
 def band_energies(samples: np.ndarray) -> np.ndarray:
@@ -41,29 +45,33 @@ def band_energies(samples: np.ndarray) -> np.ndarray:
 
 
 def voice_features(energies: np.ndarray) -> np.ndarray:
-    """[..., frames, STACKED * BANDS], which do not depend on the recording's level."""
+    """Band energies to the network's input [..., frames, STACKED * BANDS], which does not depend on their level."""
     relative = energies / (energies.mean(axis=(-2, -1), keepdims=True) + np.float32(1e-12))
     return (np.log(relative + np.float32(FLOOR)) / 4 + 1).reshape(*energies.shape[:-2], -1, STACKED * BANDS)
 
 
 class Embedder:
+    """Runs the voice model at `path`, or by default the bundled one."""
+
     def __init__(self, path: str | Path | None = None) -> None:
-        """With no path, the bundled voice model."""
         self.file = ModelFile.load(path or PRETRAINED / VOICE_FILE, VOICE_MODEL)
-        self.threshold: float = self.file.facts["threshold"]  # the cosine at which both errors are as likely
+        self.threshold: float = self.file.facts["threshold"]  # the cosine at the equal error rate
         self.size: int = self.file.output_shapes["vectors"][1]
 
     @classmethod
-    def of(cls, user: ModelFile) -> "Embedder":
+    def of(cls, network: ModelFile) -> "Embedder":
         """The voice model that another network was trained with, which lies beside it or is the bundled one."""
-        embedder = cls(beside if (beside := user.path.with_name(VOICE_FILE)).exists() else None)
-        fits = embedder.file.digest == user.facts["voice_model"]
-        require(fits, f"{user.path} needs the {VOICE_FILE} that it was trained with, in the same folder")
+        beside = network.path.with_name(VOICE_FILE)
+        embedder = cls(beside if beside.exists() else None)
+        fits = embedder.file.digest == network.facts["voice_model"]
+        require(fits, f"{network.path} needs the {VOICE_FILE} that it was trained with, in the same folder")
         return embedder
 
     def frames(self, features: np.ndarray) -> np.ndarray:
+        """A vector for each frame of `voice_features`."""
         return self.file.run(features=features)[0]
 
     def embed(self, clips: Iterable[np.ndarray]) -> np.ndarray:
+        """One unit vector for all these clips of samples together."""
         sums = [self.frames(voice_features(band_energies(clip))).sum(axis=0) for clip in clips]
         return unit_length(np.sum(sums, axis=0))

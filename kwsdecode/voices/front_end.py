@@ -19,7 +19,7 @@ MEMORY_SECONDS = 3.0  # more than any of the recipe's networks has
 
 
 class FrontEnd:
-    """Give one to VoiceSpotter(front_end=...), or call `enhance`.
+    """A network that cleans audio before the detector. Give one to VoiceSpotter(front_end=...), or call `enhance`.
 
     path: from recipes/target_speaker; by default the bundled SpEx, which extracts a voice.
     voice: the one to keep, for a network that needs one.
@@ -27,9 +27,11 @@ class FrontEnd:
 
     def __init__(self, path: str | Path | None = None, voice: Voice | None = None) -> None:
         self.file = ModelFile.load(path or PRETRAINED / FRONT_END_FILE, FRONT_END)
-        facts, name = self.file.facts, path or "the bundled front end"
-        self.frame_samples, self.delay_samples, self.keywords = facts["frame"], facts["delay"], facts["keywords"]
-        self.needs_voice = bool(facts["voice_model"])
+        self.frame_samples = self.file.facts["frame"]
+        self.delay_samples = self.file.facts["delay"]
+        self.keywords = self.file.facts["keywords"]  # the only speech that it keeps, if it lists any
+        self.needs_voice = bool(self.file.facts["voice_model"])
+        name = path or "the bundled front end"
         require(voice is not None or not self.needs_voice, f"{name} extracts one voice; give exactly one")
         self.anchor = {"voice": Embedder.of(self.file).embed(voice.clips)} if voice and self.needs_voice else {}
 
@@ -42,10 +44,11 @@ class FrontEnd:
         return MEMORY_SECONDS + self.most_delay_seconds
 
     def describe(self) -> list:
+        """Everything that decides its output, in a form that JSON can hold."""
         return [self.file.digest, *(voice.round(3).tolist() for voice in self.anchor.values())]
 
     def enhance(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        """Blocks of samples at 16 kHz to as many float samples, in step with them."""
+        """Take blocks of samples at 16 kHz, and yield as many float samples, with the network's delay taken out."""
         stream = FrontEndStream(self)
         for block in blocks:
             yield from stream.feed(checked_samples(block))
@@ -53,23 +56,30 @@ class FrontEnd:
 
 
 class FrontEndStream:
+    """One stream's way through a front end. Output sample n belongs to input sample n."""
+
     def __init__(self, front_end: FrontEnd) -> None:
-        self._front_end, self._state = front_end, np.zeros(front_end.file.input_shapes["state"], np.float32)
-        self._waiting, self._early = np.zeros(0, np.float32), front_end.delay_samples  # outputs from before the start
+        self._front_end = front_end
+        self._state = np.zeros(front_end.file.input_shapes["state"], np.float32)
+        self._waiting = np.zeros(0, np.float32)  # samples that do not yet fill a call
+        self._to_drop = front_end.delay_samples  # the first outputs belong to the time before the stream began
 
     def feed(self, samples: np.ndarray) -> Iterator[np.ndarray]:
-        own = self._front_end
-        for first in range(0, len(samples), MOST_FRAMES * own.frame_samples):
-            waiting = np.concatenate([self._waiting, as_floats(samples[first:][: MOST_FRAMES * own.frame_samples])])
-            used = len(waiting) - len(waiting) % (LEAST_FRAMES * own.frame_samples)
+        network = self._front_end
+        most_samples = MOST_FRAMES * network.frame_samples
+        for first in range(0, len(samples), most_samples):
+            waiting = np.concatenate([self._waiting, as_floats(samples[first : first + most_samples])])
+            used = len(waiting) - len(waiting) % (LEAST_FRAMES * network.frame_samples)
             self._waiting = waiting[used:]
             if used:
-                output, self._state = own.file.run(samples=waiting[:used], state=self._state, **own.anchor)
-                output, self._early = output[self._early :], max(0, self._early - used)
+                output, self._state = network.file.run(samples=waiting[:used], state=self._state, **network.anchor)
+                output = output[self._to_drop :]
+                self._to_drop = max(0, self._to_drop - used)
                 yield output
 
     def finish(self) -> Iterator[np.ndarray]:
-        own = self._front_end
-        owed = len(self._waiting) + own.delay_samples - self._early
-        silence = np.zeros(own.delay_samples + LEAST_FRAMES * own.frame_samples, np.float32)
+        """Push out the last samples with silence."""
+        network = self._front_end
+        owed = len(self._waiting) + network.delay_samples - self._to_drop
+        silence = np.zeros(network.delay_samples + LEAST_FRAMES * network.frame_samples, np.float32)
         yield np.concatenate(list(self.feed(silence)))[:owed]

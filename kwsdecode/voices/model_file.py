@@ -13,21 +13,26 @@ from kwsdecode.storage import damage_reported
 
 FORMAT_VERSION = 1
 FACTS_KEY = "kwsdecode"
-VOICE_MODEL, FRONT_END, DIARISER = "voice model", "front end", "diariser"
+VOICE_MODEL = "voice model"
+FRONT_END = "front end"
+DIARISER = "diariser"
 
 
 class ModelFile:
-    """Read-only, so any number of threads may run it."""
+    """An ONNX network and the `facts` in its metadata. It is read-only, so any number of threads may run it."""
 
     def __init__(self, content: bytes, path: Path) -> None:
-        self.content, self.path, self._session = content, path, open_session(content)
+        self.content = content
+        self.path = path
+        self._session = open_session(content)
         self.facts: dict[str, Any] = json.loads(self._session.get_modelmeta().custom_metadata_map[FACTS_KEY])
         self.input_shapes = {port.name: port.shape for port in self._session.get_inputs()}
         self.output_shapes = {port.name: port.shape for port in self._session.get_outputs()}
 
     @classmethod
     def load(cls, path: str | Path, kind: str) -> "ModelFile":
-        require((path := Path(path)).is_file(), f"{path}: no such file")
+        path = Path(path)
+        require(path.is_file(), f"{path}: no such file")
         with damage_reported(path, f"a {kind}"):
             model = cls(path.read_bytes(), path)
             require(model.facts["format_version"] <= FORMAT_VERSION, f"{path}: this format needs a newer kwsdecode")

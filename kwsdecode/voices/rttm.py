@@ -14,7 +14,7 @@ CHANGE_TOKEN = "<sc>"
 
 
 def read_ctm(path: Path) -> dict[str, list[Word]]:
-    """Each recording's words, by their starts. A CHANGE_TOKEN belongs to the word on its recording's next line."""
+    """Each recording's words, in order of their starts. A CHANGE_TOKEN marks the next word of its recording."""
     words: dict[str, list[Word]] = defaultdict(list)
     changed = set()
     for number, line in enumerate(read_text(path).split("\n"), 1):

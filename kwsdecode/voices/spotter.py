@@ -15,11 +15,13 @@ from kwsdecode.voices.voice import Voice
 
 
 class VoiceSpotter(Spotter):
-    """Takes all that a Spotter takes. It personalises; it does not authenticate, as a recording of a voice fools it.
+    """A Spotter, with all of its arguments, that can also name speakers and listen through a front end.
+
+    It personalises, but it does not authenticate: a recording of a voice fools it.
 
     voices: each detection's `speaker` is the name of the one that said it, or None.
     only_voices: drop the detections that none of them said.
-    least_similarity: the cosine at which a voice is recognised; by default, where both errors are equally likely.
+    least_similarity: the cosine at which a voice is recognised; by default, that of the equal error rate.
     voice_model: an ONNX file from recipes/target_speaker; by default the bundled one.
     front_end: the audio goes through this first.
     """
