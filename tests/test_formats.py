@@ -8,6 +8,7 @@ import sqlite3
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 from conftest import DEMO, ROOT, rows_of
 
@@ -83,6 +84,23 @@ def test_a_monitor_database_and_its_marks(run, tmp_path):
     assert '"keyword": "kitchen", "time": 1772373600.66' in (tmp_path / "page.html").read_text()
     assert Marks.load(FORMATS / "marks1.json").false_alarms("kitchen") == [pytest.approx(3.718, abs=1e-3)]
     assert "another detector" in run("calibrate", "--marks", FORMATS / "marks1.json", "-o", tmp_path / "model")[2]
+
+
+def test_an_index_of_two_models_knows_its_audio(run, tmp_path):
+    shutil.copyfile(FORMATS / "index2", index := tmp_path / "index")
+    search = "search", index, "-k", "kitchen", "--false-alarms-per-hour=100", "--format=jsonl"
+    assert [(x["start"], round(x["llr"], 1)) for x in rows_of(run(*search)[1])] == [(0.66, 8.4)] * 2
+    run("index", FORMATS / "synthesised.flac", "-o", index, "--model", FORMATS / "bundle2")
+    assert [x["file"] for x in rows_of(run(*search)[1])] == ["talk", str(FORMATS / "synthesised.flac")]
+
+
+def test_a_monitor_database_knows_its_audio(run, tmp_path):
+    shutil.copyfile(FORMATS / "monitor2.db", database := tmp_path / "hits.db")
+    soundfile.write(tmp_path / "talk.wav", *soundfile.read(FORMATS / "synthesised.flac", dtype="int16"))
+    options = "--model", FORMATS / "bundle1", "-k", "kitchen", "--false-alarms-per-hour=100"
+    assert run("monitor", tmp_path / "talk.wav", *options, "--once", "--db", database)[:2] == (0, "")
+    assert "2 hits" in run("report", database, "-o", tmp_path / "page.html")[1]
+    assert "talk.wav" in (tmp_path / "page.html").read_text()
 
 
 def test_newer_versions_are_refused(run, tmp_path):

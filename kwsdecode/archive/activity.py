@@ -31,19 +31,19 @@ class Activity:
     """Takes a stream's samples and the network's outputs for them, and labels each 1.5 s."""
 
     def __init__(self, model: Model, position: int = 0) -> None:
-        self._topology, self._position = model.topology, position
+        self._topology = model.topology
+        self._position = position
         self._late_frames = model.network.lookahead_frames
-        self._posteriors, self._samples = (
-            [np.zeros((0, model.topology.num_units), np.float32)],
-            [np.zeros(0, np.float32)],
-        )
+        self._posteriors = [np.zeros((0, model.topology.num_units), np.float32)]
+        self._samples = [np.zeros(0, np.float32)]
         self._frames = 0
 
     def hear(self, samples: np.ndarray) -> None:
         self._samples.append(samples)
 
     def see(self, outputs: np.ndarray) -> None:
-        topology, late = self._topology, min(self._late_frames, len(outputs))
+        topology = self._topology
+        late = min(self._late_frames, len(outputs))
         self._late_frames -= late
         logits = outputs[late:, (topology.heads - 1) * topology.num_pdfs : topology.heads * topology.num_pdfs]
         self._posteriors.append(posteriors_of(logits, topology))
@@ -52,13 +52,16 @@ class Activity:
     def spans(self, to_the_end: bool = False) -> Iterator[Span]:
         if self._frames < SPAN_FRAMES and not to_the_end:
             return
-        posteriors, samples = np.concatenate(self._posteriors), np.concatenate(self._samples)
+        posteriors = np.concatenate(self._posteriors)
+        samples = np.concatenate(self._samples)
         while len(samples) and (to_the_end or len(posteriors) >= SPAN_FRAMES):
             sound, samples = samples[:SPAN_SAMPLES], samples[SPAN_SAMPLES:]
             phones, posteriors = posteriors[:SPAN_FRAMES][: len(sound) // FRAME_SAMPLES + 2], posteriors[SPAN_FRAMES:]
             self._position += len(sound)
             yield Span(self._position - len(sound), self._position, _kind(sound, phones))
-        self._posteriors, self._samples, self._frames = [posteriors], [samples], len(posteriors)
+        self._posteriors = [posteriors]
+        self._samples = [samples]
+        self._frames = len(posteriors)
 
 
 def _kind(samples: np.ndarray, posteriors: np.ndarray) -> Kind:

@@ -125,10 +125,12 @@ class Log:
 
     def advance(self, position: int, spans: Iterable[Span], origin: float) -> None:
         """In one transaction: how far the audio has been heard, and what was in the part not yet counted."""
-        row, sums = self.row, ", ".join(f"{kind} = {kind} + excluded.{kind}" for kind in KINDS)
+        row = self.row
+        sums = ", ".join(f"{kind} = {kind} + excluded.{kind}" for kind in KINDS)
         counted = row["counted"]
         for span in (span for span in spans if span.end > row["counted"]):
-            seconds, minute = (span.end - max(span.first, counted)) / SAMPLE_RATE, span.first // (60 * SAMPLE_RATE)
+            seconds = (span.end - max(span.first, counted)) / SAMPLE_RATE
+            minute = span.first // (60 * SAMPLE_RATE)
             values = self.recording, minute, origin + 60 * minute, *(seconds * (kind == span.kind) for kind in KINDS)
             self.database.execute(
                 f"INSERT INTO heard VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET {sums}", values

@@ -13,7 +13,9 @@ from kwsdecode.live.keywords import POLL_SECONDS, Keywords
 from kwsdecode.live.requests import Requests
 from kwsdecode.live.stream import LiveStream
 
-METER_WIDTH, QUIETEST_DB, FALL_DB_PER_SECOND = 30, -60, 40
+METER_WIDTH = 30
+QUIETEST_DB = -60
+FALL_DB_PER_SECOND = 40
 MUTED_SECONDS = 3
 log = logging.getLogger(__name__)
 
@@ -22,10 +24,13 @@ class Meter:
     """Peak level, on a terminal only. It also says when the input is nothing but zeros."""
 
     def __init__(self) -> None:
-        self._level, self._zeros, self._is_shown = float(QUIETEST_DB), 0.0, sys.stderr.isatty()
+        self._level = float(QUIETEST_DB)
+        self._zeros = 0.0  # seconds
+        self._is_shown = sys.stderr.isatty()
 
     def show(self, samples: np.ndarray) -> None:
-        peak, seconds = float(np.abs(as_floats(samples)).max(initial=0)), len(samples) / SAMPLE_RATE
+        peak = float(np.abs(as_floats(samples)).max(initial=0))
+        seconds = len(samples) / SAMPLE_RATE
         self._zeros = -np.inf if peak else self._zeros + seconds  # once heard, pauses may be gated to zero
         if self._zeros >= MUTED_SECONDS:
             self._zeros = -np.inf
@@ -45,7 +50,9 @@ class Meter:
 def listen(
     blocks: Iterable[np.ndarray], keywords: Keywords, requests: Requests, report: Callable[[Detection], None]
 ) -> None:
-    stream, meter, checked = LiveStream(keywords.spotter), Meter(), time.monotonic()
+    stream = LiveStream(keywords.spotter)
+    meter = Meter()
+    checked = time.monotonic()
 
     def announce(found: list[Detection]) -> None:
         for detection in found:

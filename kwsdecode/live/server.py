@@ -14,7 +14,8 @@ from kwsdecode.errors import InputError, require
 from kwsdecode.live.keywords import POLL_SECONDS, Keywords
 from kwsdecode.live.session import Session
 
-MOST_HEADER_BYTES, MOST_PART_BYTES = 1 << 16, 1 << 22  # a message's first line; its data, or its audio
+MOST_HEADER_BYTES = 1 << 16  # of a message's first line
+MOST_PART_BYTES = 1 << 22  # of its data, or its audio
 PATIENCE_SECONDS = 30  # for the rest of a message, or for a client to take an answer
 PARTING_SECONDS = 1
 log = logging.getLogger(__name__)
@@ -28,7 +29,8 @@ class _BoundedReader:
     """For the wyoming package, which by itself would wait for, and hold, any length that a client names."""
 
     def __init__(self, reader: asyncio.StreamReader) -> None:
-        self._reader, self.has_ended = reader, False
+        self._reader = reader
+        self.has_ended = False
 
     async def readline(self) -> bytes:
         try:
@@ -47,7 +49,9 @@ class _BoundedReader:
 
 class Server:
     def __init__(self, keywords: Keywords, language: str, most_clients: int) -> None:
-        self._keywords, self._language, self._most_clients = keywords, language, most_clients
+        self._keywords = keywords
+        self._language = language
+        self._most_clients = most_clients
         self._clients = 0
 
     async def run(self, uri: str) -> None:
