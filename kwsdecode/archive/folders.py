@@ -15,7 +15,7 @@ from pathlib import Path
 from kwsdecode.archive.database import opened, storable
 from kwsdecode.archive.hits import SCHEMA, Log
 from kwsdecode.archive.recognition import opening_of, recognise, time_in_name
-from kwsdecode.archive.signatures import FileState, blocks_of, byte_digest, file_state
+from kwsdecode.archive.signatures import FileState, blocks_of, byte_digest, file_state, is_absent
 from kwsdecode.archive.watcher import Watcher
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import AUDIO_SUFFIXES, audio_files_in
@@ -99,7 +99,8 @@ class Folder:
                 error = storable(str(failure))
             except _Replaced:
                 return True
-            error = error if is_settled else None  # a file that is being written may well end in half a frame
+            if not is_settled or is_absent(file):  # it may end in half a frame for now, or have just been renamed
+                error = None
             with database:
                 database.execute(FORGET_ERROR, (name,))
                 if error and not rows:

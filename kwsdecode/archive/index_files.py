@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from kwsdecode.archive.database import storable
-from kwsdecode.archive.signatures import HEADER_BYTES, PROBE_BYTES, agree, byte_digest, file_state, is_there
+from kwsdecode.archive.signatures import HEADER_BYTES, PROBE_BYTES, agree, byte_digest, file_state, is_absent, is_there
 from kwsdecode.audio.source import Source
 
 
@@ -139,9 +139,9 @@ class Catalogue:
 
         It is if it still holds another indexed file, or has the same identity. The roots of two disks may share one.
         """
-        if not _is_absent(entry.path):
+        if not is_absent(entry.path):
             return False
-        depth, folder = next(pair for pair in enumerate(entry.path.parents) if not _is_absent(pair[1]))
+        depth, folder = next(pair for pair in enumerate(entry.path.parents) if not is_absent(pair[1]))
         identities = entry.folders or [None]
         if depth >= len(identities):
             return False
@@ -162,12 +162,3 @@ def _identity(folder: Path) -> list[int]:
 def _unresolved(path: Path) -> Path:
     """The absolute path, with its links left in place."""
     return Path(os.path.normpath(path.absolute()))
-
-
-def _is_absent(path: Path) -> bool:
-    """A broken link is not absent, and neither is a file in a folder that may not be read."""
-    try:
-        path.lstat()
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
-    return False

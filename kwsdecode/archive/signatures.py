@@ -105,6 +105,15 @@ def is_there(file: Path) -> bool:
     return file_state(file).size >= 0
 
 
+def is_absent(path: Path) -> bool:
+    """A broken link is not absent, and neither is a file in a folder that may not be read."""
+    try:
+        path.lstat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
 def byte_digest(file: Path, size: int) -> str:
     """A quick hash of probes into a file's first `size` bytes. It leaves out the header, which a recorder rewrites."""
     digest = hashlib.sha256()
