@@ -145,7 +145,7 @@ def test_publishers_layouts(tmp_path):
 
 
 def test_domain_labels_as_a_spreadsheet_saves_them(tmp_path):
-    (tmp_path / "domains.csv").write_bytes("File;Domain\r\nclips\\a.wav; near\r\n;\r\n".encode("utf-8-sig"))
+    (tmp_path / "domains.csv").write_bytes("File;Domain\r\nclips\\a.wav; Near.\r\n;\r\n".encode("utf-8-sig"))
     clips = [Clip(Path(name), label, "s") for name, label in (("x/a.wav", "k"), ("b.wav", ""))]
     assert [clip.domain for clip in wake_corpora.with_domains(clips, tmp_path / "domains.csv")] == ["near", None]
     with pytest.raises(InputError, match="no domain for c.wav"):

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -56,7 +57,8 @@ def with_domains(clips: Sequence[Clip], table: Path) -> list[Clip]:
     domains: dict[str, str] = {}
     for row in csv_rows(table, ("file", "domain")):
         name = PureWindowsPath(row["file"]).name  # which takes both kinds of slash
-        require(domains.setdefault(name, row["domain"]) == row["domain"], f"{table}: {name} has two domains")
+        domain = unicodedata.normalize("NFKC", row["domain"]).casefold().rstrip(".")  # "Far." is not a new domain
+        require(domains.setdefault(name, domain) == domain, f"{table}: {name} has two domains")
     for clip in clips:
         require(bool(domains.get(clip.path.name)) or not clip.label, f"{table} gives no domain for {clip.path.name}")
     return [replace(clip, domain=domains.get(clip.path.name) or None) for clip in clips]
