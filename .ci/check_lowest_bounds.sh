@@ -26,4 +26,5 @@ venv/bin/kwsdecode enroll reader "$demo" --voice -o reader.voice
 venv/bin/kwsdecode spot -k password --voice reader.voice --extract "$demo" | grep " reader "
 venv/bin/kwsdecode diarize --voice reader.voice "$demo" | grep -c " reader "
 # These need neither torch nor Lhotse. Between them they use every other dependency.
-venv/bin/pytest --quiet --disable-warnings -k "not lhotse and not download" source/tests/test_{spotter,lang,inputs,server,output_rule,startup}.py
+tests=(source/tests/test_{spotter,kernels,lang,inputs,damaged_audio,radio,server,output_rule,startup}.py)
+venv/bin/pytest --quiet --disable-warnings -k "not lhotse and not download" "${tests[@]}"

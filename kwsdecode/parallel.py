@@ -29,7 +29,7 @@ class Pool:
 
 
 def map_on_threads(task: Callable[[Item], Result], items: Sequence[Item], jobs: int) -> Iterator[Result]:
-    """In order. The threads are daemons, so that Ctrl-C need not wait for a long recording."""
+    """task(item) for each item, in order. The threads are daemons, so Ctrl-C need not wait for a long recording."""
     if min(jobs, len(items)) <= 1:
         yield from map(task, items)
         return

@@ -80,7 +80,7 @@ def write_jsonl(path: Path, rows: Iterable[dict[str, Any]]) -> None:
 
 
 def size_and_time(path: Path) -> tuple[int, int]:
-    """These change when the file does."""
+    """A file's size in bytes and its time of change in nanoseconds, or (-1, -1) if it is missing."""
     try:
         status = path.stat()
     except OSError:  # it has gone, or an editor is replacing it

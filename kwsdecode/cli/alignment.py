@@ -79,7 +79,9 @@ def _stored(args: Namespace, directory: Path) -> list[Path]:
     from kwsdecode.corpora.split import prepare_manifests
     from kwsdecode.corpora.store import SPEECH_FOLDER
 
-    manifests, own, pool = directory / "data", directory / SPEECH_FOLDER, options.make_pool(args)
+    manifests = directory / "data"
+    own = directory / SPEECH_FOLDER
+    pool = options.make_pool(args)
     run_stage(manifests, {}, [], lambda folder: prepare_manifests(corpora, 0, folder, args.allow_commands))
     cuts = manifests / "train.jsonl.gz"
     run_stage(own, {}, [], lambda folder: extract_speech(cuts, folder, pool, args.allow_commands))

@@ -20,8 +20,8 @@ def _by_name(module: str, names: str) -> list[Entry]:
 GROUPS = {
     "Find keywords": [
         Entry("spot", "cli.spot", "Find keywords in recordings, and print their times"),
-        Entry("enroll", "cli.spot", "Make a keyword, or register a voice, from a few recordings"),
-        Entry("check", "cli.spot", "Say how a keyword is pronounced, and how well it will work"),
+        Entry("enroll", "cli.enrolment", "Make a keyword, or register a voice, from a few recordings"),
+        Entry("check", "cli.evaluation", "Say how a keyword is pronounced, and how well it will work"),
     ],
     "Listen live": [
         Entry("listen", "cli.live", "Spot keywords on a microphone"),
@@ -35,8 +35,8 @@ GROUPS = {
         Entry("score", "cli.archive", "Score a search by NIST's term-weighted value"),
     ],
     "Tune on your own audio": [
-        Entry("evaluate", "cli.spot", "Measure misses and false alarms, and save them as clips"),
-        Entry("calibrate", "cli.spot", "Set the thresholds from your own background audio"),
+        Entry("evaluate", "cli.evaluation", "Measure misses and false alarms, and save them as clips"),
+        Entry("calibrate", "cli.evaluation", "Set the thresholds from your own background audio"),
         Entry("adapt", "cli.tuning", "Fine-tune a model for your keywords"),
     ],
     "Tell speakers apart": [

@@ -22,7 +22,7 @@ VOICE_OPTIONS = ("only_voices", "least_similarity", "voice_model", "extract")
 
 
 def add_detector(parser: argparse.ArgumentParser, typed_only: bool = False) -> None:
-    """What make_spotter reads."""
+    """Add the options for keywords, model and settings, from which make_spotter builds a Spotter."""
     add = parser.add_argument
     add("-k", "--keyword", action="append", default=[], metavar="TEXT", help="a word or phrase; repeatable")
     add("--keywords", type=Path, action="append", default=[], metavar="FILE", help="one keyword a line")
@@ -45,7 +45,7 @@ def add_detector(parser: argparse.ArgumentParser, typed_only: bool = False) -> N
 
 
 def add_voices(parser: argparse.ArgumentParser) -> None:
-    """What make_spotter also reads, where other talkers matter."""
+    """Add the options for enrolled voices and front ends, with which make_spotter builds a VoiceSpotter."""
     add = parser.add_argument
     add("--voice", type=Path, action="append", default=[], metavar="FILE.voice", help="say who spoke; repeatable")
     add("--only-voices", action="store_true", help="ignore everyone else (this is not authentication)")
@@ -97,7 +97,8 @@ def _kind_of_spotter(args: argparse.Namespace) -> Callable[..., "Spotter"]:
     from kwsdecode.voices.spotter import VoiceSpotter
     from kwsdecode.voices.voice import Voice
 
-    voices, front_end = list(map(Voice.load, dict.fromkeys(args.voice))), None
+    voices = list(map(Voice.load, dict.fromkeys(args.voice)))
+    front_end = None
     if args.front_end or args.extract:
         front_end = FrontEnd(args.front_end, voices[0] if len(voices) == 1 else None)
     chosen = {name: getattr(args, name) for name in ("only_voices", "least_similarity", "voice_model")}
@@ -125,5 +126,5 @@ def read_kwlist(args: argparse.Namespace) -> "Kwlist | None":
 
 
 def detector_files(args: argparse.Namespace) -> list[Path]:
-    """That make_spotter reads, besides the model."""
+    """The files, other than the model, whose content decides what make_spotter builds."""
     return [*args.keywords, *args.enrolled, *args.voice, *args.config, *filter(None, [args.kwlist, args.lexicon])]

@@ -65,7 +65,7 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def add_audio(parser: argparse.ArgumentParser) -> None:
-    """What find_sources reads."""
+    """Add the arguments that name recordings, which find_sources turns into a list."""
     what = "files, folders, URLs, wav.scp or Lhotse manifests, or - for standard input"
     parser.add_argument("audio", nargs="+", help=what)
     add_allow_commands(parser)
@@ -122,16 +122,12 @@ def training_data(args: argparse.Namespace) -> "TrainingData":
 
 
 def with_absolute_paths(args: argparse.Namespace) -> argparse.Namespace:
-    """As a cluster's workers have working directories of their own."""
+    """A copy of the arguments that holds on a cluster, whose workers have working directories of their own."""
 
     def absolute(value: Any) -> Any:
-        return (
-            list(map(absolute, value))
-            if isinstance(value, list)
-            else value.absolute()
-            if isinstance(value, Path)
-            else value
-        )
+        if isinstance(value, list):
+            return list(map(absolute, value))
+        return value.absolute() if isinstance(value, Path) else value
 
     return argparse.Namespace(**{name: absolute(value) for name, value in vars(args).items()})
 

@@ -37,18 +37,21 @@ def make_output(args: Namespace, spotter: "Spotter", sources: Sequence["Source"]
 
 
 def print_outcomes(output: "Output", outcomes: Iterable[tuple["Source", "Outcome"]]) -> int:
-    """Returns the exit status."""
+    """Print each recording's detections and error, and return the exit status."""
     from kwsdecode.formats.output import Table
 
-    failures = read = 0
+    any_failed = False
+    any_read = False
     for source, outcome in outcomes:
         for channel, detection in outcome.found:
             output.add(source, channel, detection)
         sys.stdout.flush()
         if outcome.error:
             print(f"kwsdecode: {outcome.error}", file=sys.stderr)
-        failures, read = failures + bool(outcome.error), read + (not outcome.error)
+            any_failed = True
+        else:
+            any_read = True
     output.close()
-    if read and not output.count and isinstance(output, Table):
+    if any_read and not output.count and isinstance(output, Table):
         print("no keywords found", file=sys.stderr)
-    return 1 if failures else 0
+    return 1 if any_failed else 0

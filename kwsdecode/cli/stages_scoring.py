@@ -103,7 +103,8 @@ def log_likelihoods(args: Namespace) -> None:
     from kwsdecode.runtime.bundle import Model
     from kwsdecode.storage import replacing
 
-    model, paths = Model.load(args.model), find_audio(args.audio)
+    model = Model.load(args.model)
+    paths = find_audio(args.audio)
     keys = {"_".join(path.stem.split()): path for path in paths}
     require(len(keys) == len(paths), "two files have the same name, so they would have the same key in the archive")
     with (
@@ -119,7 +120,8 @@ def decode(args: Namespace) -> None:
     """Run a model over a test set, keeping enough detections for a whole DET curve."""
     from kwsdecode.settings import read_layers
 
-    settings, system = read_layers(args.config, args.set), args.system or (args.model or PRETRAINED).name
+    settings = read_layers(args.config, args.set)
+    system = args.system or (args.model or PRETRAINED).name
 
     def build(directory: Path) -> None:
         from kwsdecode.runtime.bundle import Model

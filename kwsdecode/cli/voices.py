@@ -70,7 +70,8 @@ def diarize(args: Namespace) -> int:
     require_unique_ids(sources := options.find_sources(args))
     diariser = Diariser(map(Voice.load, dict.fromkeys(args.voice)), args.diariser)
     require_distinct(list(map(as_field, diariser.names)))
-    transcripts, status = read_ctm(args.words) if args.words else {}, 0
+    transcripts = read_ctm(args.words) if args.words else {}
+    status = 0
     for source in sources:
         try:
             words = transcripts.get(as_field(source.id), [])
