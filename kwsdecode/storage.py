@@ -22,6 +22,8 @@ def damage_reported(path: Path, kind: str) -> Iterator[None]:
         raise
     except (OSError, ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path}: not {kind}, or damaged ({error})") from error
+    except (MemoryError, OverflowError) as error:  # NumPy allocates whatever size an array's header claims
+        raise InputError(f"{path}: damaged, or too large for the memory that is free ({error})") from error
 
 
 def read_text(path: Path) -> str:

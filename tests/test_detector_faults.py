@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import threading
 import zipfile
 from collections import Counter
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from conftest import ROOT, assert_same, spot
 
-from kwsdecode import Enrolment, InputError, Spotter, Voice
+from kwsdecode import Enrolment, InputError, Model, Spotter, Voice
 
 FORMATS = ROOT / "tests/formats"
 
@@ -122,3 +123,12 @@ def test_a_file_that_claims_a_huge_clip_is_refused(tmp_path, kind, load, shape):
         np.lib.format.write_array_header_1_0(member, {"descr": "<i2", "fortran_order": False, "shape": shape})
     with pytest.raises(InputError, match="longer than any"):
         load(path)
+
+
+@pytest.mark.parametrize("length", [10**16, 10**30])
+def test_a_bundle_that_claims_a_huge_array_is_refused(tmp_path, length):
+    shutil.copytree(FORMATS / "bundle1", bundle := tmp_path / "model")
+    with zipfile.ZipFile(bundle / "network.npz", "w") as archive, archive.open("weights0.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, {"descr": "|i1", "fortran_order": False, "shape": (length,)})
+    with pytest.raises(InputError, match="damaged"):
+        Model.load(bundle)
