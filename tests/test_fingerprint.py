@@ -1,6 +1,8 @@
 """A model's fingerprint tells it from any model that scores differently, and older fingerprints still match."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -11,7 +13,13 @@ from kwsdecode.graph.phone_lm import PhoneLm
 from kwsdecode.runtime.tdnn import Int8Tdnn
 
 BUNDLE = ROOT / "tests/formats/bundle1"
+SPEECH = ROOT / "tests/formats/synthesised.flac"
 OLDER_FINGERPRINT = "ecb2284467a43742"  # of BUNDLE, as the code that wrote it computed
+
+
+def stored_scales(database):
+    with closing(sqlite3.connect(database)) as connection:
+        return [scale for (scale,) in connection.execute("SELECT model FROM hits")]
 
 
 @pytest.mark.parametrize("row", range(4), ids=["scale", "bias", "gain", "shift"])
@@ -34,18 +42,21 @@ def test_the_filler_counts_but_the_calibration_does_not(tmp_path):
 
 def test_files_with_an_older_fingerprint_still_match_their_model(run, tmp_path, monkeypatch):
     detector = "--model", BUNDLE, "-k", "kitchen"
-    monitor = "monitor", DEMO, *detector, "--once", "--db", tmp_path / "hits.db"
+    database = tmp_path / "hits.db"
+    monitor = "monitor", SPEECH, *detector, "--false-alarms-per-hour=100", "--once", "--db", database
     with monkeypatch.context() as older:
         older.setattr(Model, "fingerprint", OLDER_FINGERPRINT)
         assert run("index", DEMO, "--model", BUNDLE, "-o", tmp_path / "index")[0] == 0
         assert run(*monitor)[0] == 0
-    assert run("index", BUNDLE.parent / "synthesised.flac", "--model", BUNDLE, "-o", tmp_path / "index")[0] == 0
+    assert stored_scales(database) == [f"{OLDER_FINGERPRINT} verifier"]
+    assert run("index", SPEECH, "--model", BUNDLE, "-o", tmp_path / "index")[0] == 0
 
     marks = BUNDLE.parent / "marks1.json"
     assert run("calibrate", "--marks", marks, *detector, "-o", tmp_path / "calibrated")[0] == 0
 
-    monkeypatch.setattr(Spotter, "process", lambda *_: pytest.fail("a finished file was searched again"))
     assert run(*monitor)[0] == 0
+    (scale,) = stored_scales(database)  # the hit is neither lost nor doubled
+    assert scale in Spotter(["kitchen"], model=BUNDLE).raw_scales("kitchen")
 
 
 def test_a_model_outlives_a_change_of_folder(tmp_path, monkeypatch):
@@ -54,4 +65,4 @@ def test_a_model_outlives_a_change_of_folder(tmp_path, monkeypatch):
     model = Model.load("model")
     monkeypatch.chdir(tmp_path.parent)
     spotter = Spotter(["kitchen", "unlisted"], 100, model=model)
-    assert "kitchen" in [d.keyword for d in spotter.process_file(BUNDLE.parent / "synthesised.flac")]
+    assert "kitchen" in [d.keyword for d in spotter.process_file(SPEECH)]
