@@ -15,7 +15,7 @@ from typing import Any
 
 from kwsdecode import outputs
 from kwsdecode.errors import InputError, require
-from kwsdecode.storage import PARTIAL_PREFIX, size_and_time, write_json, write_text
+from kwsdecode.storage import PARTIAL_PREFIX, files_below, size_and_time, write_json, write_text
 
 STAMP = "stage.json"  # the settings and inputs
 RECEIPT = ".stage-receipt"  # the command, and the size and time of each file that it made
@@ -176,9 +176,9 @@ def _fingerprint(path: Path) -> str:
     """Small files count by their content, and large ones or large corpora by size and time of change."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    files = sorted(p for p in path.rglob("*") if p.is_file() and p.name != RECEIPT) if path.is_dir() else [path]
+    files = files_below(path, lambda file: file.is_file() and file.name != RECEIPT) if path.is_dir() else [path]
     digest = hashlib.sha256()
-    for file in files:
+    for file in filter(Path.is_file, files):  # whatever reads the folder reports what cannot be listed
         status = file.stat()
         small = len(files) < 100 and status.st_size < 1 << 23
         digest.update(os.fsencode(file.relative_to(path)))

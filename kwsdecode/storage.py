@@ -1,9 +1,12 @@
-"""Reading users' text files, and writing files so that a killed process never leaves half of one."""
+"""Finding and reading users' files, and writing files so that a killed process never leaves half of one."""
 
 import json
+import os
+import stat
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,6 +14,51 @@ from typing import Any
 from kwsdecode.errors import InputError
 
 PARTIAL_PREFIX = ".partial-"
+SYSTEM_FOLDERS = {"lost+found", "System Volume Information", ".Trashes", ".Spotlight-V100", ".fseventsd"}  # on disks
+
+
+def files_below(folder: Path, is_wanted: Callable[[Path], bool]) -> list[Path]:
+    """The wanted files below a folder, in order. Links to folders are followed, and each folder is searched once.
+
+    A subfolder that cannot be listed, or a link that leads nowhere, is listed in its files' place. Whatever tries to
+    read it then reports it like any other unreadable file.
+    """
+    found = []
+    searched = {_identity(parent) for parent in folder.resolve().parents}  # a link upwards would take in everything
+    waiting = deque([folder])
+    while waiting:
+        current = waiting.popleft()
+        try:
+            if (identity := _identity(current)) in searched:
+                continue
+            searched.add(identity)
+            entries = sorted(os.scandir(current), key=lambda entry: entry.name)
+        except OSError:
+            if current.name not in SYSTEM_FOLDERS and (current != folder or folder.is_dir()):
+                found.append(current)
+            continue
+        for entry in entries:
+            path = current / entry.name
+            if entry.is_dir(follow_symlinks=False):
+                waiting.appendleft(path)
+            elif entry.is_symlink() and _may_lead_to_folder(path):
+                waiting.append(path)  # last, so that a folder which is also reached directly keeps its own name
+            elif is_wanted(path):
+                found.append(path)
+    return sorted(found)
+
+
+def _identity(folder: Path) -> tuple[int, int]:
+    status = folder.stat()
+    return status.st_dev, status.st_ino
+
+
+def _may_lead_to_folder(link: Path) -> bool:
+    """A broken link with no suffix probably leads to a disk that is not mounted."""
+    try:
+        return stat.S_ISDIR(link.stat().st_mode)
+    except OSError:
+        return not link.suffix and not link.name.startswith(".")
 
 
 @contextmanager

@@ -131,6 +131,42 @@ def test_a_deleted_folder_is_dropped_but_an_absent_disk_is_not(run, archive, tmp
     assert files_in(run, index) == ["archive/a.wav", "disk/b.wav"]
 
 
+def test_an_emptied_folder_keeps_its_recordings_and_the_log_counts_both_kinds(run, archive, tmp_path, caplog):
+    run("index", archive, "-o", index := tmp_path / "index")
+    (archive / "disk/b.wav").unlink()
+    (archive / "a.wav").unlink()
+    run("index", archive, "-o", index)
+    assert files_in(run, index) == ["disk/b.wav", "year/c.wav"]
+    assert "dropped 1 recordings" in caplog.text and "kept 1 recordings" in caplog.text
+
+
+def test_a_cut_off_file_is_indexed_up_to_the_cut(run, speech, tmp_path):
+    whole = encoded(speech[:120000], "FLAC")
+    (path := tmp_path / "a.flac").write_bytes(whole[: len(whole) * 2 // 3])
+    for _ in range(2):
+        assert run("index", path, "-o", index := tmp_path / "index")[0] == 1
+        assert len(files_in(run, index)) == 1
+
+
+def test_urls_that_differ_only_in_a_secret_do_not_replace_each_other(run, speech, tmp_path):
+    answers = iter([encoded(speech[start:40000], "WAV") for start in (0, 500, 0)])
+    with serving(lambda: [next(answers)]) as url:
+        for key in "abc":
+            assert run("index", f"{url}?key={key}", "-o", index := tmp_path / "index")[0] == 0
+    assert len(files_in(run, index)) == 2
+
+
+def test_sides_of_a_call_are_named_as_spot_names_them_and_follow_their_ids(run, speech, tmp_path):
+    soundfile.write(tmp_path / "call.wav", np.stack([speech[:40000]] * 2, 1), 16000)
+    for side in ("old", "new"):
+        (tmp_path / "wav.scp").write_text(f"{side}-A call.wav\n{side}-B call.wav\n")
+        (tmp_path / "reco2file_and_channel").write_text(f"{side}-A sw1 A\n{side}-B sw1 B\n")
+        run("index", tmp_path / "wav.scp", "-o", index := tmp_path / "index")
+    for command in (("search", index), ("spot", tmp_path / "wav.scp")):
+        lines = run(*command, "-k", "password", "--format=ctm")[1].splitlines()
+        assert [line.split()[:2] for line in lines] == [["sw1", "1"], ["sw1", "2"]]
+
+
 def test_recordings_outside_the_given_folders_stay(run, archive, tmp_path):
     run("index", archive, "-o", index := tmp_path / "index")
     (archive / "a.wav").unlink()
@@ -141,7 +177,7 @@ def test_recordings_outside_the_given_folders_stay(run, archive, tmp_path):
 def test_a_version_1_index_follows_its_files(run, archive, tmp_path):
     run("index", archive, "-o", index := tmp_path / "index")
     with closing(sqlite3.connect(index)) as connection:
-        columns = [("recordings", name) for name in ("model", "file", "opening")]
+        columns = [("recordings", name) for name in ("model", "file", "opening", "listed_file")]
         drops = "".join(f"ALTER TABLE {table} DROP COLUMN {name};" for table, name in columns)
         connection.executescript(f"{drops} DROP TABLE signatures; PRAGMA user_version = 1")
     (archive / "year").rename(archive / "2026")

@@ -30,6 +30,10 @@ WITH_SECRETS = [
     "http://cam.example/live;jsessionid=hunter2",
     "rtsp://cam.example/user=admin&password=hunter2&channel=1&stream=0.sdp",
     "rtsp://cam.example/user=admin_password=hunter2_channel=1.sdp",
+    "rtsp://hunter2:1234#x@cam.example/live",
+    "rtsps://cam.example:7441/hunter2Qx7bK9mZp4?enableSrtp",
+    "https://cam.example/8f3a9c1d7e5bhunter2/live.m3u8",
+    "http://cam.example:8080/live/ann/hunter2/4711.ts",
     "ftp://admin:hunter2@cam.example/a.wav",
     "http:/admin:hunter2@cam.example/live",
 ]
@@ -44,7 +48,13 @@ def test_a_name_holds_no_secret(url):
 
 @pytest.mark.parametrize(
     "url",
-    ["http://[::1]:8000/a@b.mp3", "rtsp://cam.example/live?channel=2&subtype=0", "http://a.example/;?station=jazz"],
+    [
+        "http://[::1]:8000/a@b.mp3",
+        "rtsp://cam.example/live?channel=2&subtype=0",
+        "http://a.example/;?station=jazz",
+        "http://a.example/radio1_aac_128k_2026-03-01/8f3a9c1d7e5b4a2c9d.mp3",
+        "rtsp://cam.example/h264Preview_01_main",
+    ],
 )
 def test_a_harmless_url_is_its_own_name(url):
     assert Source.of(url).name == url

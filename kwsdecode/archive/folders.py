@@ -19,8 +19,7 @@ from kwsdecode.archive.signatures import FileState, blocks_of, byte_digest, file
 from kwsdecode.archive.watcher import Watcher
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import AUDIO_SUFFIXES, audio_files_in
-from kwsdecode.audio.lists import RAW_SUFFIXES
-from kwsdecode.audio.pcm import Pcm
+from kwsdecode.audio.pcm import RAW_SUFFIXES, Pcm
 from kwsdecode.audio.source import Source
 from kwsdecode.decode.spotter import Detection, Spotter
 from kwsdecode.errors import InputError

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from kwsdecode.archive.database import Schema, opened, sole_writer
-from kwsdecode.archive.index_files import Catalogue
+from kwsdecode.archive.index_files import BROKEN_STAMP, Catalogue
 from kwsdecode.archive.index_models import record_model
 from kwsdecode.archive.packing import pack
-from kwsdecode.archive.signatures import Signer, blocks_of
+from kwsdecode.archive.signatures import Signer, blocks_until_error
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.source import Source
 from kwsdecode.decode.decoder import keyword_filler
@@ -46,6 +46,7 @@ SCHEMA = Schema(
         ALTER TABLE recordings ADD COLUMN model INTEGER NOT NULL DEFAULT 1;
         ALTER TABLE recordings ADD COLUMN file TEXT;
         ALTER TABLE recordings ADD COLUMN opening TEXT;
+        ALTER TABLE recordings ADD COLUMN listed_file TEXT;
         CREATE TABLE signatures (recording INTEGER PRIMARY KEY, signature BLOB NOT NULL);
         UPDATE recordings SET name = public_name(name), key = printf('[%s, null, null]', json_quote(public_name(name)))
             WHERE name != public_name(name) AND NOT is_listed;
@@ -77,11 +78,14 @@ def build_index(
 
         yield from filter(None, map_on_threads(add, new, jobs))
         moved = catalogue.moved()
-        deleted = set(catalogue.deleted_from(folders)) - set(moved)
+        missing = catalogue.missing_from(folders, moved)
+        deleted = [entry.id for entry in missing if catalogue.is_deleted(entry)]
         with index:
             _drop(index, [*moved, *deleted])
         if deleted:
             log.info("%s: dropped %d recordings whose files were deleted", path, len(deleted))
+        if kept := len(missing) - len(deleted):
+            log.info("%s: kept %d recordings whose files are missing, as their disk may not be mounted", path, kept)
         count, seconds = index.execute("SELECT count(*), total(seconds) FROM recordings").fetchone()
     log.info("%s: %d recordings, %.2f hours, %.1f MB", path, count, seconds / 3600, path.stat().st_size / 1e6)
 
@@ -93,8 +97,15 @@ def _drop(index: sqlite3.Connection, recordings: Iterable[int]) -> None:
     index.executemany("DELETE FROM recordings WHERE id = ?", numbers)
 
 
+def _earlier_versions(index: sqlite3.Connection, source: Source, row: dict[str, Any]) -> list[sqlite3.Row]:
+    """The recordings that a new one replaces. URLs can differ in their secrets alone, so there the audio decides."""
+    rows = index.execute("SELECT id, seconds, opening FROM recordings WHERE key = :key", row).fetchall()
+    is_ambiguous = source.kind == "url" and not source.listed_as and source.name != source.location
+    return [old for old in rows if not is_ambiguous or old["opening"] in (row["opening"], None)]
+
+
 class _Indexer:
-    """Adds recordings with one model, on any number of threads. A recording appears whole or not at all."""
+    """Adds recordings with one model, on any number of threads. A killed run leaves no half of a recording."""
 
     def __init__(self, path: Path, model: Model, model_id: int) -> None:
         self._path = path
@@ -104,28 +115,31 @@ class _Indexer:
         self._tokens, _ = new_tokens(keyword_filler(model, [], self._settings).filler_graph())
 
     def add(self, source: Source, columns: dict[str, Any]) -> InputError | None:
-        """It takes the place of any recording with the same key."""
+        """Index one source, or what comes before the point at which it breaks off."""
         signer = Signer()
+        errors: list[InputError] = []
         with opened(self._path, SCHEMA) as index:
-            try:
-                for count, frames in enumerate(self._packed_blocks(signer.passing(blocks_of(source)))):
-                    index.execute("INSERT INTO blocks VALUES (?, ?, ?)", (columns["id"], count, frames.tobytes()))
-                    if len(frames) >= BLOCK_FRAMES:  # the last goes with the recording's row
-                        index.commit()
-            except InputError as error:
-                return error
+            for count, frames in enumerate(self._packed_blocks(signer.passing(blocks_until_error(source, errors)))):
+                index.execute("INSERT INTO blocks VALUES (?, ?, ?)", (columns["id"], count, frames.tobytes()))
+                if len(frames) >= BLOCK_FRAMES:  # the last goes with the recording's row
+                    index.commit()
             row = columns | {
-                "is_listed": bool(source.listed_as),
-                "channel": source.numbers[0] if source.numbers else 1,
                 "seconds": signer.samples / SAMPLE_RATE,
                 "model": self._model_id,
                 "opening": signer.opening,
             }
+            earlier = _earlier_versions(index, source, row)
+            if errors:
+                same = (old for old in earlier if old["opening"] in (row["opening"], None))
+                is_all_held = any(old["seconds"] > row["seconds"] for old in same)  # the failure may be a passing one
+                if is_all_held or not signer.steps:
+                    return errors[0]
+                row["stamp"] = row["stamp"] and BROKEN_STAMP
             with index:
                 index.execute("INSERT INTO signatures VALUES (?, ?)", (row["id"], signer.take().tobytes()))
-                _drop(index, [old for (old,) in index.execute("SELECT id FROM recordings WHERE key = :key", row)])
+                _drop(index, [old["id"] for old in earlier])
                 index.execute(f"INSERT INTO recordings ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
-        return None
+        return errors[0] if errors else None
 
     def _packed_blocks(self, blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         topology = self._model.topology

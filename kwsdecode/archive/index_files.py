@@ -6,7 +6,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,8 @@ import numpy as np
 from kwsdecode.archive.database import storable
 from kwsdecode.archive.signatures import HEADER_BYTES, PROBE_BYTES, agree, byte_digest, file_state, is_absent, is_there
 from kwsdecode.audio.source import Source
+
+BROKEN_STAMP = "[-1]"  # of a file that broke off; it matches no file, so every run tries the file again
 
 
 def key_of(source: Source) -> str:
@@ -42,6 +44,8 @@ class Entry:
         self.key = row["key"]
         self.stamp = row["stamp"]
         self.opening = row["opening"]
+        self.channel = row["channel"]
+        self.listed_file = row["listed_file"]
         self.part = json.dumps(part)  # its id in a list, and its channels
         self.size = json.loads(self.stamp)[0]
         self.place = Path(place)
@@ -58,12 +62,21 @@ class Catalogue:
         self._index = index
         self._identity = cache(_identity)
         self._unchanged: list[Entry] = []
+        self._given: dict[str, Source] = {}  # by key
 
     def columns(self, source: Source) -> dict[str, Any]:
         """What a recording's row says of where it came from."""
         stamp = stamp_of(source)
         facts = json.dumps(self._facts(_unresolved(Path(source.location)))) if stamp else None
-        return {"key": key_of(source), "name": storable(source.name), "stamp": stamp, "file": facts}
+        return {
+            "key": key_of(source),
+            "name": storable(source.name),
+            "is_listed": bool(source.listed_as),
+            "listed_file": source.listed_file and storable(source.listed_file),
+            "channel": source.numbers[0] if source.numbers else 1,
+            "stamp": stamp,
+            "file": facts,
+        }
 
     def _facts(self, path: Path) -> dict[str, Any]:
         state = file_state(path)
@@ -78,12 +91,13 @@ class Catalogue:
         missing = {(e.stamp, e.part, e.digest): e for e in entries.values() if not is_there(e.place)}
         new = []
         updates = []
-        for key, source in {key_of(source): source for source in sources}.items():
+        self._given = {key_of(source): source for source in sources}
+        for key, source in self._given.items():
             path = Path(source.location)
             entry = entries.get(key)
             stamp = stamp_of(source)
             state = file_state(path)
-            if entry and entry.stamp == stamp and entry.state == list(state):
+            if entry and (entry.stamp, entry.state, entry.listed_file) == (stamp, list(state), source.listed_file):
                 self._unchanged.append(entry)
                 continue
             digest = byte_digest(path, state.size) if stamp and (entry or missing) else None
@@ -98,25 +112,30 @@ class Catalogue:
             else:
                 new.append(source)
         with self._index:
-            query = "UPDATE recordings SET key = :key, name = :name, stamp = :stamp, file = :file WHERE id = :id"
+            query = """
+                UPDATE recordings SET key = :key, name = :name, listed_file = :listed_file, stamp = :stamp, file = :file
+                WHERE id = :id"""
             self._index.executemany(query, updates)
         return new
 
-    def moved(self) -> list[int]:
-        """The recordings whose files have gone, and whose audio is in the index under another name."""
+    def moved(self) -> set[int]:
+        """The recordings whose audio is now in the index under another name, as their file or their id has changed."""
+        given_places = {json.loads(key)[0] for key in self._given}
         present = defaultdict(list)
         missing = []
         for entry in self._entries():
-            if is_there(entry.place):
-                for clue in {entry.opening, entry.stamp, entry.digest} - {None}:
-                    present[entry.part, clue].append(entry)
-            else:
+            may_have_new_id = entry.key not in self._given and str(entry.place) in given_places
+            if may_have_new_id or not is_there(entry.place):
                 missing.append(entry)
-        return [
+                continue
+            for clue in {entry.opening, entry.stamp, entry.digest} - {None}:
+                present[entry.channel, clue].append(entry)
+        return {
             old.id
             for old in missing
-            if any(self._holds(new, old) for new in present[old.part, old.opening or old.digest or old.stamp])
-        ]
+            for new in present[old.channel, old.opening or old.digest or old.stamp]
+            if (new.place == old.place or not is_there(old.place)) and self._holds(new, old)
+        }
 
     def _holds(self, new: Entry, old: Entry) -> bool:
         """Whether `new`, which shares the best clue that `old` has, holds all of its audio."""
@@ -126,26 +145,30 @@ class Catalogue:
             return len(after) >= len(before) and agree(before, after)
         return new.size == old.size and (new.place.name == old.place.name or new.place.parent == old.place.parent)
 
-    def deleted_from(self, folders: Sequence[Path]) -> list[int]:
-        """The recordings whose files were deleted from these folders, and are not just on an absent disk."""
+    def missing_from(self, folders: Sequence[Path], moved: set[int]) -> list[Entry]:
+        """The recordings from these folders whose files have gone, and have not merely moved."""
         scope = {*map(_unresolved, folders), *map(Path.resolve, folders)}
-        inhabited = {folder for entry in self._unchanged for folder in entry.path.parents}
-        unchanged = {entry.id for entry in self._unchanged}
-        entries = (e for e in self._entries() if e.id not in unchanged and not scope.isdisjoint(e.path.parents))
-        return [entry.id for entry in entries if self._is_deleted(entry, inhabited)]
+        accounted_for = moved.union(entry.id for entry in self._unchanged)
+        entries = (entry for entry in self._entries() if entry.id not in accounted_for)
+        return [entry for entry in entries if not scope.isdisjoint(entry.path.parents) and is_absent(entry.path)]
 
-    def _is_deleted(self, entry: Entry, inhabited: set[Path]) -> bool:
-        """The nearest folder that is left must be on the file's own disk, and be the very folder that held it.
+    def is_deleted(self, entry: Entry) -> bool:
+        """Whether a missing file was surely deleted, and is not just on an absent disk.
 
-        It is if it still holds another indexed file, or has the same identity. The roots of two disks may share one.
+        The nearest folder that is left must be on the file's own disk. It must not be empty, as a bare mount point is.
+        And it must be the very folder that held the file: it still holds another indexed file, or has the same
+        identity. The roots of two disks may share one.
         """
-        if not is_absent(entry.path):
-            return False
         depth, folder = next(pair for pair in enumerate(entry.path.parents) if not is_absent(pair[1]))
         identities = entry.folders or [None]
-        if depth >= len(identities):
+        if depth >= len(identities) or not any(folder.glob("*")):
             return False
-        return folder in inhabited or (self._identity(folder)[1:] == identities[depth] and not os.path.ismount(folder))
+        is_same_folder = self._identity(folder)[1:] == identities[depth] and not os.path.ismount(folder)
+        return is_same_folder or folder in self._inhabited
+
+    @cached_property
+    def _inhabited(self) -> set[Path]:
+        return {folder for entry in self._unchanged for folder in entry.path.parents}
 
     def _entries(self) -> list[Entry]:
         return list(map(Entry, self._index.execute("SELECT * FROM recordings WHERE stamp != ''")))

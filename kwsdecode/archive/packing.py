@@ -43,7 +43,8 @@ def _unpack(packed: np.ndarray, pdfs: int, rows: np.ndarray) -> None:
     """Indices are unsigned, which spares Numba's check for negative ones."""
     groups = (pdfs + 7) // 8
     for frame in range(len(packed)):
-        code, row = packed[frame], rows[frame]
+        code = packed[frame]
+        row = rows[frame]
         for group in range(groups):
             word = np.uint64(0)
             for n in range(5):
@@ -59,10 +60,13 @@ def _unpack(packed: np.ndarray, pdfs: int, rows: np.ndarray) -> None:
 class StoredNetwork(Network):
     """Stands in for the network that made an index."""
 
-    is_described, samples_per_input, context_frames = True, FRAME_SAMPLES, None
+    is_described = True
+    samples_per_input = FRAME_SAMPLES
+    context_frames = None
 
     def __init__(self, topology: Topology, lookahead_frames: int) -> None:
-        self.topology, self.lookahead_frames = topology, lookahead_frames
+        self.topology = topology
+        self.lookahead_frames = lookahead_frames
 
     @property
     def digest(self) -> bytes:
@@ -82,7 +86,8 @@ class StoredNetwork(Network):
 
 class Unpacker(NetworkStream):
     def __init__(self, topology: Topology) -> None:
-        self._pdfs, self._filled = topology.num_pdfs, 0
+        self._pdfs = topology.num_pdfs
+        self._filled = 0
         self._rows = np.zeros((PASS_FRAMES, topology.num_pdfs + topology.num_units + 8), np.float32)
 
     def feed(self, chunk: np.ndarray) -> Iterator[np.ndarray]:

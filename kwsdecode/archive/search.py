@@ -61,9 +61,10 @@ class IndexSearch:
 
 
 def _recording(row: sqlite3.Row) -> Recording:
-    source = Source(row["name"], listed_as=row["name"] if row["is_listed"] else None)
-    model = dict(row).get("model", 1)  # version 1 has only one
-    return Recording(row["id"], model, source, row["channel"], round(row["seconds"], 3))
+    added = {"model": 1, "listed_file": None} | dict(row)  # version 1 lacks these
+    listed_as = row["name"] if row["is_listed"] else None
+    source = Source(row["name"], listed_as=listed_as, listed_file=added["listed_file"], numbers=(row["channel"],))
+    return Recording(row["id"], added["model"], source, row["channel"], round(row["seconds"], 3))
 
 
 def _search_share(path: Path, spotter: Spotter, recordings: Sequence[Recording]) -> list[tuple[Source, Outcome]]:

@@ -16,6 +16,7 @@ from kwsdecode.audio import SAMPLE_RATE, as_floats
 from kwsdecode.audio.files import read_blocks
 from kwsdecode.audio.samples import checked_blocks
 from kwsdecode.audio.source import Source
+from kwsdecode.errors import InputError
 
 STEP_SAMPLES = SAMPLE_RATE // 8
 OPENING_STEPS = 480  # in which the first sound is sought
@@ -33,6 +34,14 @@ PROBE_BYTES = 1024
 
 def blocks_of(source: Source) -> Iterator[np.ndarray]:
     return checked_blocks(read_blocks(source), source.name)
+
+
+def blocks_until_error(source: Source, errors: list[InputError]) -> Iterator[np.ndarray]:
+    """The blocks up to the end or to an error, which is added to `errors`."""
+    try:
+        yield from filter(len, blocks_of(source))
+    except InputError as error:
+        errors.append(InputError(str(error)))  # its traceback would keep the reader alive
 
 
 class Signer:

@@ -10,7 +10,7 @@ import numpy as np
 from kwsdecode.archive.database import opened
 from kwsdecode.archive.hits import SCHEMA, Log
 from kwsdecode.archive.replays import Memory, find_replay
-from kwsdecode.archive.signatures import blocks_of
+from kwsdecode.archive.signatures import blocks_until_error
 from kwsdecode.archive.watcher import Announce, Watcher
 from kwsdecode.audio.source import Source
 from kwsdecode.errors import InputError
@@ -30,7 +30,7 @@ def follow_stream(source: Source, keywords: Keywords, path: Path, announce: Anno
         while True:
             errors: list[InputError] = []
             before = rows.row["position"]
-            _hear_connection(_until_dropped(source, errors), keywords, rows, watcher, memory)
+            _hear_connection(blocks_until_error(source, errors), keywords, rows, watcher, memory)
             rows.update(error=str(errors[0]) if errors else None)
             if errors:
                 log.warning("%s", errors[0])
@@ -39,13 +39,6 @@ def follow_stream(source: Source, keywords: Keywords, path: Path, announce: Anno
             wait = RETRY_SECONDS[0] if rows.row["position"] > before else min(2 * wait, RETRY_SECONDS[1])
             log.info("%s: connecting again in %g s", source.name, wait)
             time.sleep(wait)
-
-
-def _until_dropped(source: Source, errors: list[InputError]) -> Iterator[np.ndarray]:
-    try:
-        yield from filter(len, blocks_of(source))
-    except InputError as error:
-        errors.append(error)
 
 
 def _hear_connection(

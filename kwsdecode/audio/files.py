@@ -1,9 +1,8 @@
 """Finding recordings, and reading them whole or block by block."""
 
-import os
-import stat
-from collections import deque
+import re
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -13,16 +12,23 @@ from kwsdecode.audio import SAMPLE_RATE, as_floats
 from kwsdecode.audio.blocks import after
 from kwsdecode.audio.convert import Converter
 from kwsdecode.audio.mixtures import mixture_blocks
+from kwsdecode.audio.pcm import TELEPHONE_FORMS
 from kwsdecode.audio.readers import decode
 from kwsdecode.audio.source import Source
 from kwsdecode.errors import InputError, require
+from kwsdecode.storage import files_below
 
-AUDIO_SUFFIXES = {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".caf", ".sph", ".w64"}
-AUDIO_SUFFIXES |= {".m4a", ".m4b", ".aac", ".wma", ".amr", ".3gp", ".mp2", ".ac3", ".mka"}
-AUDIO_SUFFIXES |= {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".mpg", ".mpeg", ".flv", ".ogv", ".ts"}
-AUDIO_SUFFIXES |= {".wave", ".bwf", ".rf64", ".aifc", ".snd", ".nist", ".wv", ".ape", ".spx", ".mpga", ".weba", ".eac3"}
-AUDIO_SUFFIXES |= {".awb", ".3ga", ".3g2", ".m2ts", ".mts", ".mxf", ".asf", ".vob"}
-SYSTEM_FOLDERS = {"lost+found", "System Volume Information", ".Trashes", ".Spotlight-V100", ".fseventsd"}  # on disks
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".mka", ".webm", ".avi", ".wmv", ".mpg", ".mpeg", ".flv", ".f4v"}
+VIDEO_SUFFIXES |= {".ogv", ".ts", ".m2ts", ".mts", ".mxf", ".asf", ".vob", ".3gp", ".3g2", ".rm"}
+AUDIO_SUFFIXES = VIDEO_SUFFIXES.union(
+    TELEPHONE_FORMS,
+    ".wav .wave .bwf .rf64 .w64 .flac .mp3 .mp2 .mpga .ogg .oga .opus .spx .aif .aiff .aifc .au .snd .caf".split(),
+    ".sph .nist .m4a .m4b .aac .wma .amr .awb .3ga .ac3 .eac3 .dts .weba .wv .ape .tta .shn .mpc .oma .ra".split(),
+    ".gsm .g722 .dss .voc".split(),
+)
+AUDIO_START = re.compile(
+    rb"RIFF....WAVE|FORM....AIF|fLaC|OggS|ID3[\2-\4]|#!AMR|NIST_1A|....ftyp(M4A|mp4|isom)", re.DOTALL
+)
 LEAST_RATE = 2000  # a lower one is a broken header, and would swell into hours of nothing
 
 
@@ -64,48 +70,21 @@ def read_audio(location: str | Path | Source) -> np.ndarray:
 
 
 def audio_files_in(folder: Path, suffixes: Collection[str] = AUDIO_SUFFIXES) -> list[Path]:
-    """The audio files below a folder, in order. Links to folders are followed, and each folder is searched once.
-
-    A subfolder that cannot be listed, or a link that leads nowhere, is listed in its files' place. Whatever tries to
-    read it then reports it like any other unreadable file.
-    """
-    found = []
-    searched = {_identity(parent) for parent in folder.resolve().parents}  # a link upwards would take in everything
-    waiting = deque([folder])
-    while waiting:
-        current = waiting.popleft()
-        try:
-            if (identity := _identity(current)) in searched:
-                continue
-            searched.add(identity)
-            entries = sorted(os.scandir(current), key=lambda entry: entry.name)
-        except OSError:
-            if current.name not in SYSTEM_FOLDERS and (current != folder or folder.is_dir()):
-                found.append(current)
-            continue
-        for entry in entries:
-            path = current / entry.name
-            is_hidden = entry.name.startswith(".")
-            if entry.is_dir(follow_symlinks=False):
-                waiting.appendleft(path)
-            elif entry.is_symlink() and _may_lead_to_folder(path):
-                waiting.append(path)  # last, so that a folder which is also reached directly keeps its own name
-            elif path.suffix.lower() in suffixes and not is_hidden:
-                found.append(path)
-    return sorted(found)
+    """The audio files below a folder, in order, and any subfolders that cannot be listed."""
+    return files_below(folder, lambda path: is_audio(path, suffixes))
 
 
-def _identity(folder: Path) -> tuple[int, int]:
-    status = folder.stat()
-    return status.st_dev, status.st_ino
-
-
-def _may_lead_to_folder(link: Path) -> bool:
-    """A broken link with no suffix probably leads to a disk that is not mounted."""
-    try:
-        return stat.S_ISDIR(link.stat().st_mode)
-    except OSError:
-        return not link.suffix and not link.name.startswith(".")
+def is_audio(path: Path, suffixes: Collection[str] = AUDIO_SUFFIXES) -> bool:
+    """A file is known by its suffix or, if it is named like `voicemail` or `call.wav.1`, by its first bytes."""
+    if path.name.startswith("."):
+        return False
+    if any(map(str.isalpha, path.suffix)):
+        return path.suffix.lower() in suffixes
+    if not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return AUDIO_START.match(file.read(12)) is not None
+    return False
 
 
 def find_audio(paths: Iterable[Path], suffixes: Collection[str] = AUDIO_SUFFIXES) -> list[Path]:

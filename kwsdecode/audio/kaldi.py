@@ -1,6 +1,7 @@
 """The recordings of a Kaldi data directory: wav.scp, and reco2file_and_channel beside it."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from kwsdecode.audio.urls import URL, hide_secrets
 from kwsdecode.errors import require
 from kwsdecode.storage import read_table
 
+SPHERE_HEADER_BYTES = 1024
 CHANNEL_NUMBERS = {"A": 1, "B": 2, "1": 1, "2": 2, "0": 1}  # some recipes call their only channel 0
 
 
@@ -37,9 +39,21 @@ def listed_command(name: str, command: str, listing: Path) -> Source:
     if decoding is None:
         return Source(command, "command", name)
     source = replace(listed_audio(name, decoding.file, listing), is_mono=decoding.is_mono)
+    if _needs_sph2pipe(source):
+        return Source(command, "command", name)
     if decoding.channel is None:
         return source
     return replace(source, channels=(decoding.channel,), numbers=(decoding.channel + 1,))
+
+
+def _needs_sph2pipe(source: Source) -> bool:
+    """No library reads mu-law SPHERE that was compressed with Shorten, as Fisher and CALLHOME are."""
+    path = Path(source.location)
+    if path.suffix.lower() != ".sph" or not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return b"law,embedded-shorten" in file.read(SPHERE_HEADER_BYTES)
+    return False
 
 
 def listed_audio(name: str, location: str, listing: Path) -> Source:

@@ -1,19 +1,21 @@
 """What users name as audio, as sources: files, folders, URLs, standard input, wav.scp and Lhotse manifests."""
 
-import logging
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from kwsdecode.audio.files import AUDIO_SUFFIXES, audio_files_in
+from kwsdecode.audio import media
+from kwsdecode.audio.files import AUDIO_SUFFIXES, VIDEO_SUFFIXES, is_audio
 from kwsdecode.audio.kaldi import read_wav_scp
 from kwsdecode.audio.manifests import MANIFEST_SUFFIXES, read_manifest
-from kwsdecode.audio.pcm import Pcm
+from kwsdecode.audio.pcm import RAW_SUFFIXES, Pcm
 from kwsdecode.audio.source import Source, named_apart
 from kwsdecode.audio.urls import URL
 from kwsdecode.errors import require
+from kwsdecode.storage import files_below
 
-RAW_SUFFIXES = (".raw", ".pcm")
-log = logging.getLogger(__name__)
+LIST_NAME = re.compile(r"wav\.scp|.*(recordings|cuts).*\.jsonl\.gz")  # as Kaldi and Lhotse name theirs
 
 
 def find_sources(names: Iterable[str], allow_commands: bool = False, raw: Pcm | None = None) -> list[Source]:
@@ -40,33 +42,72 @@ def _named(name: str, raw: Pcm | None) -> list[Source]:
     if path.is_dir():
         return _in_folder(path, raw)
     if path.name.lower().endswith((".scp", *MANIFEST_SUFFIXES)):
-        listed = list(read_wav_scp(path).values()) if path.suffix.lower() == ".scp" else read_manifest(path)
+        listed = _read_list(path)
         require(bool(listed), f"{path}: no recordings in this list")
         return listed
-    return [_file(path, raw)]
+    return _in_file(path, raw)
 
 
-def _file(path: Path, raw: Pcm | None) -> Source:
-    if path.suffix.lower() not in RAW_SUFFIXES:
-        return Source.of(path)
-    require(raw is not None, f"{path}: bare samples need --raw, with --sample-rate and --channels")
-    return Source(str(path), raw=raw)
+def _read_list(path: Path) -> list[Source]:
+    return list(read_wav_scp(path).values()) if path.suffix.lower() == ".scp" else read_manifest(path)
+
+
+def _in_file(path: Path, raw: Pcm | None) -> list[Source]:
+    """Each sound track of a video is a recording of its own, as they may be different languages or microphones."""
+    suffix = path.suffix.lower()
+    if suffix in RAW_SUFFIXES:
+        return [Source(str(path), raw=raw)]
+    sources = [Source.of(path)]
+    if suffix in VIDEO_SUFFIXES and path.is_file() and media.is_installed():
+        for track in range(1, media.count_sound_tracks(path)):
+            ending = f"#track{track + 1}"
+            sources.append(
+                Source(str(path), "file", f"{path}{ending}", listed_file=path.stem + ending, sound_track=track)
+            )
+    return sources
 
 
 def _in_folder(folder: Path, raw: Pcm | None) -> list[Source]:
-    """Its audio files and, if it is a Kaldi data directory, whatever else its wav.scp lists."""
-    found = audio_files_in(folder, AUDIO_SUFFIXES.union([".scp"], RAW_SUFFIXES if raw else ()))
-    files = [path for path in found if path.suffix.lower() != ".scp"]
-    # Kaldi copies a directory's list into many subfolders, so following those would search everything many times.
-    deeper = [path for path in found if path.name == "wav.scp" and path.parent != folder]
-    if deeper and not (folder / "wav.scp").is_file():
-        log.warning("%s: lists in subfolders, such as %s, are read only if you name them", folder, deeper[0])
-    listed = list(read_wav_scp(folder / "wav.scp").values()) if (folder / "wav.scp").is_file() else []
+    """Its audio files, and whatever else the Kaldi and Lhotse lists below it name."""
+    suffixes = AUDIO_SUFFIXES.union(RAW_SUFFIXES)
+    found = files_below(folder, lambda path: is_audio(path, suffixes) or _is_list(path, folder))
+    files = [path for path in found if not _is_list(path, folder)]
+    listed = _listed_once([path for path in found if _is_list(path, folder)], folder, files)
     require(bool(files or listed), f"{folder}: no audio files in this folder")
-    if not listed:
-        return [_file(path, raw) for path in files]
-    inside = {path.resolve() for path in files}
-    places = {Path(source.location).resolve() if source.kind == "file" else None for source in listed}
-    if places <= inside and not any(source.numbers or source.archive_offset for source in listed):
-        return [_file(path, raw) for path in files]  # the list adds nothing
-    return listed + [_file(path, raw) for path in files if path.resolve() not in places]
+    places = set(map(_place, listed))
+    unlisted = [path for path in files if not places or str(path.resolve()) not in places]
+    return listed + [source for path in unlisted for source in _in_file(path, raw)]
+
+
+def _is_list(path: Path, folder: Path) -> bool:
+    """Hidden folders do not count, as Kaldi keeps superseded lists in `.backup`."""
+    return bool(LIST_NAME.fullmatch(path.name)) and not any(part[0] == "." for part in path.relative_to(folder).parts)
+
+
+def _listed_once(lists: list[Path], folder: Path, files: list[Path]) -> list[Source]:
+    """What the lists add to the files. Kaldi copies a list into many subfolders, so the highest to name a file wins."""
+    inside = {str(path.resolve()) for path in files} if lists else set()
+    sources = []
+    taken_sides: set[tuple] = set()
+    taken_names: set[str] = set()
+    for path in sorted(lists, key=lambda path: (len(path.parts), "cuts" in path.name)):
+        new = [source for source in _read_list(path) if _side(source) not in taken_sides]
+        if path.name != "wav.scp":
+            new = [source for source in new if _place(source) not in inside]
+        elif all(_place(source) in inside and not (source.numbers or source.archive_offset) for source in new):
+            continue
+        if not taken_names.isdisjoint(source.name for source in new):
+            new = [replace(source, listed_as=f"{path.relative_to(folder)}:{source.name}") for source in new]
+        taken_sides.update(map(_side, new))
+        taken_names.update(source.name for source in new)
+        sources += new
+    return sources
+
+
+def _place(source: Source) -> str:
+    return str(Path(source.location).resolve()) if source.kind == "file" else source.location
+
+
+def _side(source: Source) -> tuple:
+    """What two entries share if they are cut from the same channel of the same audio."""
+    return _place(source), source.archive_offset, (source.numbers or (1,))[0]

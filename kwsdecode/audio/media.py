@@ -3,7 +3,9 @@
 import errno
 import io
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,11 +21,12 @@ BLOCK_SAMPLES, LIVE_BLOCK_SAMPLES = 1 << 15, 1920
 # Only formats that hold their own audio. FFmpeg's playlist formats would open whatever files or URLs they name.
 CONTAINERS = (
     "mov,matroska,avi,asf,mpeg,mpegts,flv,ogg,mp3,aac,loas,ac3,eac3,dts,amr,wav,w64,flac,aiff,caf,au,wv,ape,mxf,"
-    "nistsphere,nsv,rm"
+    "nistsphere,nsv,rm,gsm,g722,dss,voc,tta,shn,mpc,mpc8,oma"
 )
 FILE_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS}
 LIVE_OPTIONS = {"probesize": "32768", "analyzeduration": "500000"}  # what is probed is heard late
-OGG_JITTER_SECONDS = 0.1  # Vorbis's windows overlap, so its time stamps jump a little
+TIMED_CONTAINERS = ("flac", "ogg", "mov", "matroska", "mpegts")  # whose frames say where they belong
+JITTER_SECONDS = 0.1  # by which time stamps other than FLAC's jump in a sound file
 MAX_GAP_SECONDS = 3600  # a longer jump is a damaged time stamp, not lost audio
 
 
@@ -31,25 +34,35 @@ def is_installed() -> bool:
     return find_spec("av") is not None
 
 
-def file_blocks(file: Any, ignore_length: bool = False) -> Blocks:
+def count_sound_tracks(path: Path) -> int:
+    """Zero if the file cannot be opened, which whatever reads it will report."""
+    import av
+
+    with suppress(av.FFmpegError), av.open(f"file:{path}", "r", options=FILE_OPTIONS, **_lenient_tags()) as container:
+        return len(container.streams.audio)
+    return 0
+
+
+def file_blocks(file: Any, ignore_length: bool = False, track: int = 0) -> Blocks:
     """An open file, or a part of one, from its start. With `ignore_length`, a WAV is read past its header's length."""
     options = FILE_OPTIONS | ({"ignore_length": "1"} if ignore_length else {})
     if isinstance(file, io.FileIO):
-        return media_blocks(f"file:{file.name}", options)
+        return media_blocks(f"file:{file.name}", options, track=track)
     file.seek(0)
-    return media_blocks(file, options)
+    return media_blocks(file, options, track=track)
 
 
-def media_blocks(opened: Any, options: dict[str, str], is_live: bool = False) -> Blocks:
-    """The first sound track at SAMPLE_RATE. `opened` is a location for FFmpeg to open, or a binary file."""
+def media_blocks(opened: Any, options: dict[str, str], is_live: bool = False, track: int = 0) -> Blocks:
+    """One sound track at SAMPLE_RATE. `opened` is a location for FFmpeg to open, or a binary file."""
     import av
 
     callbacks = None if isinstance(opened, str) else _Callbacks(opened)
     timeout = NETWORK_SECONDS if is_live and not callbacks else None
     try:
         with av.open(callbacks or opened, "r", options=options, timeout=timeout, **_lenient_tags()) as container:
-            require(bool(container.streams.audio), "it has no sound track")
-            yield from _resampled(_frames(container, is_live), LIVE_BLOCK_SAMPLES if is_live else BLOCK_SAMPLES)
+            require(track < len(container.streams.audio), "it has no sound track")
+            frames = _frames(container, container.streams.audio[track], is_live)
+            yield from _resampled(frames, LIVE_BLOCK_SAMPLES if is_live else BLOCK_SAMPLES)
     except av.FFmpegError as error:
         if not (callbacks and callbacks.failure):
             cause = f"no answer for {NETWORK_SECONDS} s" if isinstance(error, av.ExitError) else str(error.strerror)
@@ -95,14 +108,14 @@ class _Callbacks:
             return on_failure
 
 
-def _frames(container: Any, is_live: bool) -> Iterator[Any]:
+def _frames(container: Any, stream: Any, is_live: bool) -> Iterator[Any]:
     """Decoded frames and, as floats between them, the seconds that damage has taken out of a file."""
     import av
 
     decoded = damaged = 0
-    gaps = None if is_live else _Gaps(container)
+    gaps = None if is_live else _Gaps(container.format.name, stream.codec_context.bit_rate)
     try:
-        for packet in container.demux(audio=0):
+        for packet in container.demux(stream):
             try:
                 frames = packet.decode()
                 decoded += 1
@@ -119,20 +132,20 @@ def _frames(container: Any, is_live: bool) -> Iterator[Any]:
 
 
 class _Gaps:
-    """Measures what damage has taken out of a FLAC, Ogg or MP3 file, so that later detections keep their times."""
+    """Measures what damage has taken out of a file, so that later detections keep their times."""
 
-    def __init__(self, container: Any) -> None:
-        self._format = container.format.name
-        self._bit_rate = container.streams.audio[0].codec_context.bit_rate
-        self._next_time = 0.0 if self._format == "flac" else None  # an Ogg file may begin in the middle of a broadcast
+    def __init__(self, format_names: str, bit_rate: int | None) -> None:
+        self._format = format_names.partition(",")[0]
+        self._bit_rate = bit_rate
+        self._next_time = 0.0 if self._format == "flac" else None  # the others may begin in the middle of a broadcast
 
     def before(self, packet: Any, frames: list[Any]) -> float:
         seconds = 0.0
-        if self._format in ("flac", "ogg") and frames:  # their frames say where they belong, except next to damage
-            time = (self._next_time or 0.0) if frames[0].time is None else frames[0].time
+        if self._format in TIMED_CONTAINERS and frames:
+            time = (self._next_time or 0.0) if frames[0].time is None else frames[0].time  # None next to damage
             seconds = 0.0 if self._next_time is None else time - self._next_time
             self._next_time = time + sum(frame.samples / frame.sample_rate for frame in frames)
-            if self._format == "ogg" and seconds < OGG_JITTER_SECONDS:
+            if self._format != "flac" and seconds < JITTER_SECONDS:
                 return 0.0
         elif self._format == "mp3" and not frames and self._bit_rate:
             data = bytes(packet)

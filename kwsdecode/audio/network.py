@@ -1,5 +1,6 @@
 """Audio from a URL: a file or stream on the web, HLS, a radio station's playlist, or a camera."""
 
+import html
 import re
 import ssl
 from pathlib import Path
@@ -13,8 +14,11 @@ from kwsdecode.errors import InputError, require
 
 FFMPEG_SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps")
 FFMPEG_OPTIONS = {"protocol_whitelist": "http,https,httpproxy,tcp,tls,udp,rtp,srtp,rtsp,rtmp,rtmps,crypto"}
-PLAYLIST_START = re.compile(rb"(\xef\xbb\xbf)?\s*(#EXT|\[playlist\]|(https?|rtsps?|rtmps?)://)", re.IGNORECASE)
-PLAYLIST_TYPE = re.compile(r"mpegurl|scpls")
+PLAYLIST_START = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(#EXT|<asx|<playlist|\[playlist\]|(https?|rtsps?|rtmps?)://)", re.IGNORECASE
+)
+PLAYLIST_TYPE = re.compile(r"mpegurl|scpls|xspf|x-ms-asx")
+XML_ENTRY = re.compile(r"<ref\s+href\s*=\s*[\"']([^\"']+)|<location>([^<]+)", re.IGNORECASE)
 SNIFFED_BYTES = 32
 MAX_PLAYLIST_DEPTH = 3  # a directory's link may name the station's playlist, which may name HLS
 MAX_TRIED_URLS = 20
@@ -32,7 +36,9 @@ def playlist_blocks(text: str) -> Blocks:
 
 
 def playlist_entries(text: str) -> list[str]:
-    """The locations in an M3U or PLS playlist."""
+    """The locations in an M3U or PLS playlist, or in their XML counterparts, ASX and XSPF."""
+    if text.lstrip().startswith("<"):
+        return [html.unescape(asx or xspf).strip() for asx, xspf in XML_ENTRY.findall(text)]
     lines = [line.strip() for line in text.splitlines()]
     if "[playlist]" in map(str.lower, lines):
         return [found[1] for line in lines if (found := re.match(r"File\d+\s*=\s*(.+)", line, re.IGNORECASE))]
@@ -102,7 +108,7 @@ def _absolute(playlist_url: str, entry: str) -> str:
 
 
 def _is_playlist(download: Download) -> bool:
-    has_name = re.search(r"\.(m3u8?|pls)$", download.url.partition("?")[0], re.IGNORECASE)
+    has_name = re.search(r"\.(m3u8?|pls|asx|xspf)$", download.url.partition("?")[0], re.IGNORECASE)
     start = download.first_bytes(SNIFFED_BYTES)
     is_text = b"\0" not in start and b"\xff" not in start  # some servers stream audio under a playlist's name
     return bool(PLAYLIST_START.match(start) or (is_text and (has_name or PLAYLIST_TYPE.search(download.content_type))))

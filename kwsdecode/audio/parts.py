@@ -24,6 +24,7 @@ HEADERS = {
     "NIST": (re.compile(rb"NIST_1A\n"),),
     "OGG": (re.compile(rb"OggS\x00\x02\x00{8}"),),
 }
+MP4_FIRST_BOX = b"ftyp"
 LONGEST_HEADER_BYTES = 16
 SCAN_BYTES, PROOF_BYTES = 1 << 20, 1 << 10
 REMEMBERED_FILES = 256
@@ -91,6 +92,8 @@ def joined_parts(file: BinaryIO, audio_format: str | None) -> list[Part]:
     """
     size = os.fstat(file.fileno()).st_size
     first_bytes = read_at(file, 0, LONGEST_HEADER_BYTES)
+    if first_bytes[4:8] == MP4_FIRST_BOX:
+        return _cut_at(file, _later_mp4_offsets(file, size), size)
     if WAV_HEADER.match(first_bytes):
         headers: Headers = () if declared_wav_bytes(file) == size else WAV_OR_FLAC
     else:
@@ -99,7 +102,26 @@ def joined_parts(file: BinaryIO, audio_format: str | None) -> list[Part]:
         return []
     # A FLAC file can keep the header of the WAV that it was made from, in a block named "riff".
     later = [offset for offset in _header_offsets(file, headers)[1:] if read_at(file, offset - 4, 4) != b"riff"]
-    return [Part(file, start, end) for start, end in pairwise([0, *later, size])] if later else []
+    return _cut_at(file, later, size)
+
+
+def _cut_at(file: BinaryIO, offsets: list[int], size: int) -> list[Part]:
+    return [Part(file, start, end) for start, end in pairwise([0, *offsets, size])] if offsets else []
+
+
+def _later_mp4_offsets(file: BinaryIO, size: int) -> list[int]:
+    """An MP4 or M4A file is a row of boxes, each of which begins with its length and its name."""
+    offsets = []
+    offset = 0
+    while offset < size:
+        header = read_at(file, offset, 16)
+        if offset and header[4:8] == MP4_FIRST_BOX:
+            offsets.append(offset)
+        length = int.from_bytes(header[:4])
+        if length == 1:  # a longer length follows the name
+            length = int.from_bytes(header[8:])
+        offset += length if length >= 8 else size
+    return offsets
 
 
 class _Scan(NamedTuple):

@@ -11,6 +11,7 @@ from kwsdecode.audio import SAMPLE_RATES
 from kwsdecode.errors import require
 
 MOST_CHANNELS = 64
+RAW_SUFFIXES = (".raw", ".pcm")
 SAMPLE_BYTES = {"PCM_U8": 1, "PCM_S8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}
 
 
@@ -33,6 +34,17 @@ class Pcm:
     def frame_bytes(self) -> int:
         """The size of one sample of every channel."""
         return self.channels * SAMPLE_BYTES[self.subtype]
+
+
+# Telephone exchanges, such as Asterisk, say by a file's suffix what its bare samples are.
+TELEPHONE_FORMS = {
+    ".ulaw": Pcm(8000, 1, "ULAW"),
+    ".ul": Pcm(8000, 1, "ULAW"),
+    ".alaw": Pcm(8000, 1, "ALAW"),
+    ".al": Pcm(8000, 1, "ALAW"),
+    ".sln": Pcm(8000, 1, "PCM_16"),
+    ".sln16": Pcm(16000, 1, "PCM_16"),
+}
 
 
 class PcmDecoder:

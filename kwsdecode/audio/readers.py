@@ -29,7 +29,7 @@ from kwsdecode.audio.blocks import (
 )
 from kwsdecode.audio.ogg import has_damaged_page
 from kwsdecode.audio.parts import Part, archive_member, declared_wav_bytes, joined_parts, read_at
-from kwsdecode.audio.pcm import Pcm
+from kwsdecode.audio.pcm import RAW_SUFFIXES, TELEPHONE_FORMS, Pcm
 from kwsdecode.audio.pipes import command_blocks, pipe_blocks
 from kwsdecode.audio.source import Source
 from kwsdecode.audio.urls import URL
@@ -65,9 +65,14 @@ def _from_network(location: str) -> Blocks:
 def _from_file(source: Source) -> Blocks:
     path = Path(source.location)
     require(path.exists(), "no such file")
+    raw = source.raw or TELEPHONE_FORMS.get(path.suffix.lower())
+    needs_form = not raw and path.suffix.lower() in RAW_SUFFIXES
+    require(not needs_form, "bare samples need --raw, with --sample-rate and --channels")
     with path.open("rb", buffering=0) as file:
-        if source.raw:
-            yield from _from_raw_file(file, source.raw, source.start)
+        if raw:
+            yield from _from_raw_file(file, raw, source.start)
+        elif source.sound_track:
+            yield from after(source.start, media.file_blocks(file, track=source.sound_track))
         elif not file.seekable():
             yield from after(source.start, pipe_blocks(file.fileno()))
         elif source.archive_offset is not None:
@@ -98,17 +103,17 @@ def _from_raw_file(file: Any, form: Pcm, start: float) -> Blocks:
 def _in_turn(recordings: Iterable[tuple[Any, soundfile.SoundFile | None]], source: Source) -> Blocks:
     """A file's recordings, end to end. One that breaks off is reported only once the others have been read."""
     passed = 0.0
-    failure = None
+    failures = []  # as text, since an exception kept here would keep the whole reader alive until the program ends
     for file, audio in recordings:
         try:
             passed += yield from _from_recording(file, audio, max(0, source.start - passed), source)
         except Damage as damage:
             passed += damage.seconds
-            failure = failure or InputError(f"cannot be read as audio after {passed:.0f} s ({damage})")
+            failures.append(f"cannot be read as audio after {passed:.0f} s ({damage})")
         except InputError as error:
-            failure = failure or error
-    if failure:
-        raise failure
+            failures.append(str(error))
+    if failures:
+        raise InputError(failures[0])
 
 
 def _open(file: Any) -> soundfile.SoundFile | None:

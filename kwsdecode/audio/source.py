@@ -9,7 +9,7 @@ from typing import Literal
 from kwsdecode.audio.pcm import Pcm
 from kwsdecode.audio.urls import URL, URL_IN_TEXT, public_url
 
-PLAYLIST_SUFFIXES = (".m3u", ".m3u8", ".pls")  # such a file is a saved link, and counts as a URL
+PLAYLIST_SUFFIXES = (".m3u", ".m3u8", ".pls", ".asx", ".xspf")  # such a file is a saved link, and counts as a URL
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Source:
     is_mono: bool = False  # its list says that its channels are to be mixed, never taken apart
     listed_file: str | None = None  # the name that reco2file_and_channel gives to the file that it is one side of
     tracks: tuple["Track", ...] = ()  # of a mixture
+    sound_track: int = 0  # of a video that has several, from 0
     namesake: int = 1  # counts URLs that differ only in their secrets
 
     @classmethod

@@ -14,6 +14,11 @@ HARMLESS_NAMES = set(
     "subtype track type".split()
 )
 HIDDEN = "***"
+MIN_TOKEN_CHARACTERS = 16
+MIN_TOKEN_CHANGES = 4
+FILE_NAME = re.compile(r"\.\w{2,4}$")
+# Xtream servers' links are /live/USER/PASSWORD/CHANNEL.ts.
+IPTV_ACCOUNT = re.compile(r"(?<=/live)/([^/]+)/([^/]+)(?=/\d+\.(?:ts|m3u8)$)")
 
 
 def public_url(url: str) -> str:
@@ -27,7 +32,11 @@ def public_url(url: str) -> str:
     path, *query = re.split(r"([?#])", _without_user(address), maxsplit=1)
     # Some cameras and web servers write their parameters into the path.
     path = re.sub(r"([^/&;=]+)=([^/&;]*)", lambda found: _public_parameter(found[0]), path)
-    return start + path + re.sub(r"[^?#&][^#&]*", lambda found: _public_parameter(found[0]), "".join(query))
+    return (
+        start
+        + _without_tokens(path)
+        + re.sub(r"[^?#&][^#&]*", lambda found: _public_parameter(found[0]), "".join(query))
+    )
 
 
 def hide_secrets(text: str) -> str:
@@ -35,10 +44,25 @@ def hide_secrets(text: str) -> str:
     return URL_IN_TEXT.sub(lambda found: public_url(found[0]), text)
 
 
+def _without_tokens(path: str) -> str:
+    """Signed links, cameras and RTMP servers put long random tokens in the path. A file keeps its name."""
+    path = IPTV_ACCOUNT.sub(lambda found: f"/{_checksum(found[1])}/{_checksum(found[2])}", path)
+    host, *steps = path.split("/")
+    file = [steps.pop()] if steps and FILE_NAME.search(steps[-1]) else []
+    return "/".join([host, *(_checksum(step, 8) if _is_random(step) else step for step in steps), *file])
+
+
+def _is_random(text: str) -> bool:
+    """Whether it changes between letters, digits and capitals much more often than words and dates do."""
+    changes = re.findall(r"[a-zA-Z](?=\d)|\d(?=[a-zA-Z])|[a-z](?=[A-Z])", unquote(text))
+    return len(text) >= MIN_TOKEN_CHARACTERS and len(changes) >= MIN_TOKEN_CHANGES
+
+
 def _without_user(address: str) -> str:
     """People paste passwords that hold @, / or # without escaping them."""
     authority = re.split(r"[/?#]", address, maxsplit=1)[0]
-    if "@" not in authority and HOST.fullmatch(authority):
+    is_user_and_digits = re.match(r"[\w-]+:\d*[/?#][^@]*@[\w-]+(\.[\w-]+)+[:/]", address)  # admin:12#4@10.0.0.5/
+    if "@" not in authority and HOST.fullmatch(authority) and not is_user_and_digits:
         return address
     before_query = address.partition("?")[0]
     end_of_user = before_query.rfind("@") if "@" in before_query else address.rfind("@")
@@ -57,9 +81,9 @@ def _public_parameter(parameter: str) -> str:
     return parameter if is_small_number or is_plain_choice else name + equals + _checksum(value)
 
 
-def _checksum(value: str) -> str:
+def _checksum(value: str, digits: int = 4) -> str:
     import hashlib  # here, as it would slow every start
 
     if re.fullmatch(r"~[0-9a-f]{4}", value):
         return value
-    return "~" + hashlib.sha256(value.encode(errors="replace")).hexdigest()[:4]
+    return "~" + hashlib.sha256(value.encode(errors="replace")).hexdigest()[:digits]

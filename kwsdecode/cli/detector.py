@@ -57,10 +57,12 @@ def add_voices(parser: argparse.ArgumentParser) -> None:
 
 
 def make_spotter(args: argparse.Namespace) -> "Spotter":
-    from kwsdecode.lang.keyword_file import KeywordList
+    from kwsdecode.lang.keyword_file import KeywordList, require_one_keyword
     from kwsdecode.lang.lexicon import read_entries
     from kwsdecode.settings import read_layers
 
+    for text in args.keyword + args.reject:
+        require_one_keyword(text)
     listed = KeywordList(dict.fromkeys(args.keyword), list(args.reject))
     for path in args.keywords:
         listed.read(path)

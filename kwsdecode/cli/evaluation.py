@@ -3,15 +3,12 @@
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from kwsdecode.cli import detector, options
 from kwsdecode.errors import require
 from kwsdecode.stage import run_stage
 from kwsdecode.storage import read_text
-
-if TYPE_CHECKING:
-    pass
 
 
 def add_commands(commands: Any) -> None:

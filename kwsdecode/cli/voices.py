@@ -42,6 +42,7 @@ def enhance(args: Namespace) -> None:
     from kwsdecode.voices.voice import Voice
 
     sources = lists.find_sources([args.audio], False, options.raw_form(args))
+    sources = [source for source in sources if not source.sound_track]
     require(len(sources) == 1, f"{args.audio} has {len(sources)} recordings; give one")
     require(args.output.suffix.lower() in OUTPUT_SUFFIXES, f"{args.output}: the output must be .wav or .flac")
     files = options.files_of(sources)

@@ -16,10 +16,11 @@ from lhotse.cut import MixedCut
 from kwsdecode.audio.files import audio_files_in
 from kwsdecode.audio.kaldi import read_wav_scp
 from kwsdecode.audio.lists import refuse_commands
+from kwsdecode.audio.source import Source
 from kwsdecode.corpora.rows import PLACE_FIELD, Row, cuts_of
 from kwsdecode.errors import InputError
 from kwsdecode.lang.text import without_tags
-from kwsdecode.storage import read_jsonl, read_table, read_text
+from kwsdecode.storage import files_below, read_jsonl, read_table, read_text
 
 LABELS_FILE = "labels.jsonl"
 LEAST_LABEL_CONFIDENCE = 0.6
@@ -40,7 +41,7 @@ def read_corpus(source: Path, allow_commands: bool = False) -> CutSet:
         cuts = list(cuts_of(_kaldi_rows(source, skipped, allow_commands), skipped))
     elif (source / "validated.tsv").exists():
         cuts = list(cuts_of(_common_voice_rows(source), skipped))
-    elif any(source.rglob("*.trans.txt")):
+    elif any(map(_is_transcript, files_below(source, _is_transcript))):
         cuts = list(cuts_of(_librispeech_rows(source), skipped))
     elif any(row.text for row in _paired_rows(source)):
         cuts = list(cuts_of(_paired_rows(source), skipped))
@@ -55,8 +56,12 @@ def read_corpus(source: Path, allow_commands: bool = False) -> CutSet:
     return CutSet.from_cuts(cuts)
 
 
+def _is_transcript(path: Path) -> bool:
+    return path.match("[!.]*.trans.txt")  # not the ._ files that macOS leaves
+
+
 def _librispeech_rows(folder: Path) -> Iterator[Row]:
-    for transcript in sorted(folder.rglob("[!.]*.trans.txt")):  # not the ._ files that macOS leaves
+    for transcript in files_below(folder, _is_transcript):
         for name, text in read_table(transcript).items():
             flac = transcript.with_name(f"{name}.flac")
             yield Row(name, flac if flac.exists() else flac.with_suffix(".wav"), text, name.split("-")[0])
@@ -77,7 +82,8 @@ def _paired_rows(folder: Path) -> Iterator[Row]:
     for audio in audio_files_in(folder):
         texts = (read_text(path) for path in map(audio.with_suffix, (".txt", ".lab")) if path.is_file())
         name = "_".join(audio.relative_to(folder).with_suffix("").parts)
-        yield Row(name, audio, " ".join(next(texts, "").split()), name if audio.parent == folder else audio.parent.name)
+        speaker = name if audio.parent == folder else audio.parent.name
+        yield Row(name, Source(str(audio), is_mono=True), " ".join(next(texts, "").split()), speaker)
 
 
 def _label_rows(path: Path, skipped: Counter[str]) -> Iterator[Row]:

@@ -40,7 +40,7 @@ def follow(spotter: Spotter, source: Source, apart: bool, outcome: Outcome, jobs
                 yield list(checked_blocks(block.T, source.name))
                 outcome.seconds += len(block) / SAMPLE_RATE
         except InputError as error:
-            outcome.error = error
+            outcome.error = InputError(str(error))  # its traceback would keep the reader alive
 
     if not (apart or source.is_live):
         number = source.numbers[0] if source.numbers else 1

@@ -102,7 +102,8 @@ def as_field(text: str) -> str:
 
 class AudacityLabels(Output):
     def _begin(self, sources: Sequence[Source]) -> None:
-        require(len(sources) == 1, f"Audacity labels belong to one recording, and there are {len(sources)}")
+        count = sum(not source.sound_track for source in sources)
+        require(count == 1, f"Audacity labels belong to one recording, and there are {count}")
 
     def _write(self, source: Source, channel: int, d: Detection) -> None:
         label = f"{d.speaker}: {d.keyword}" if d.speaker else d.keyword

@@ -23,12 +23,20 @@ MISTAKES = (
     (r"^\d+[.)]\s", "a numbered list, and the number would have to be said; remove it"),
     (r"</?\w+>|&\w+;", "HTML or XML; remove the markup, or give NIST's XML with --kwlist"),
     (r"^KW\S*\d\s", "an id and a keyword; remove the id, or give NIST's XML with --kwlist"),
-    (r"\s#|^#\S+\s|//|^;|\s\(.*\)$|\s[-–—]+\s|:(\s|$)", "a title or a note; begin a comment with '# '"),
+    (r"\w#\w|^\[.*\]$|\s#|^#\S+\s|//|^;|\s\(.*\)$|\s[-–—]+\s|:(\s|$)", "a title or a note; begin a comment with '# '"),
     (r"[,;\t，、；=]|\s/\s|\S\s{3,}\S", f"several keywords or columns; {ONE_A_LINE}"),
     (r"/.*/$|\D:[\d.]|\s(0?\.\d+|[\d.]+e-\d+)$", f"a keyword and a threshold; {ONE_A_LINE}"),
 )
 MAX_LINE_CHARACTERS = 1000
 MAX_HEADING_LINES = 5
+
+
+def require_one_keyword(text: str) -> None:
+    """Refuse what is given to `-k` but is plainly a file, or several keywords."""
+    is_file = Path(text).suffix.lower() in (".txt", ".kw", ".xml", *SPREADSHEET_SUFFIXES) and Path(text).is_file()
+    require(not is_file, f"{text} is a file; give it with --keywords, --enrolled or --kwlist")
+    is_list = re.search(r"[^\W\d][,;][^\W\d]|\|", text)
+    require(not is_list, f"{text!r} looks like several keywords; give each with a -k of its own")
 
 
 class EmptyListError(InputError):

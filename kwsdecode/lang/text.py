@@ -18,6 +18,9 @@ APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'"))
 NUMBER = re.compile(r"([0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.([0-9]+)|(st|nd|rd|th)\b)?")
 # What transcribers write for noises and for speech that they could not make out.
 TAG = re.compile(r"\[[^][]*\]|<[^<>]*>|\{[^{}]*\}|\(\(\s*\)\)|\+\+\w+\+\+|(?<!\S)(![A-Z]+|!sil|%[A-Z]+)(?!\S)")
+SOUND = r"(background )?(noise|music|silence|pause|applause)|(laugh|cough|sigh|breath)(s|ter|ing)?|inaudible|crosstalk"
+NAMED_SOUND = re.compile(rf"\(({SOUND})\)|\*({SOUND})\*|%hesitation\b", re.IGNORECASE)  # other brackets hold speech
+VARIANT_MARK = re.compile(r"(?<=[^\W\d])(\(\d\)|_\d)(?!\S)")  # which pronunciation was said: the(2), because_1
 LAUGHED_WORD = re.compile(r"\[laughter-([^][]+)\]", re.IGNORECASE)  # Switchboard's mark for a word said while laughing
 # Letters that Unicode does not decompose into a plain letter and an accent.
 PLAIN_LETTERS = str.maketrans({"ø": "o", "æ": "ae", "œ": "oe", "ł": "l", "đ": "d", "ð": "th", "þ": "th", "ı": "i"})
@@ -36,6 +39,7 @@ def split_words(text: str, english: bool = True) -> list[str]:
 def without_tags(transcript: str) -> str:
     """A transcript without marks such as [noise], <unk>, {breath} and !SIL, which are not spoken words."""
     spoken = TAG.sub(" ", LAUGHED_WORD.sub(r"\1", transcript))
+    spoken = VARIANT_MARK.sub("", NAMED_SOUND.sub(" ", spoken))
     spoken = re.sub(r"(?<!\S)%(?=[^\W\d])", "", spoken)  # %uh is a filled pause, and nobody said "percent"
     return transcript if spoken == transcript else " ".join(spoken.split())
 
