@@ -83,3 +83,9 @@ def test_errors_and_their_tracebacks_hold_no_secret(run, tmp_path):
 def test_a_url_in_the_wrong_place_is_not_echoed_either(run, option):
     status, _, error = run("spot", "-k", "conference", option, "http://admin:hunter2@127.0.0.1/a?key=hunter2", "a.wav")
     assert status and "127.0.0.1/a" in error and "hunter2" not in error
+
+
+def test_a_port_out_of_range_is_refused_before_any_connection(monkeypatch):
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_: pytest.fail("it tried to connect"))
+    with pytest.raises(InputError, match="not a valid URL"):
+        read_audio("http://cam.example:99999/live")

@@ -49,6 +49,7 @@ class Session:
         with _failures_reported():
             parts = urlsplit(url)
             require(parts.scheme in WEB_SCHEMES, "it names something that is not an http or https URL")
+            require(parts.port != 0, "its port is 0")  # which also raises ValueError for one out of range
             server = _server(url)
             if parts.username is not None:
                 self._passwords.by_server[server] = unquote(parts.username), unquote(parts.password or "")

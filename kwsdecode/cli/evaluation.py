@@ -49,12 +49,11 @@ def check(args: Namespace) -> None:
     listed = [word for word in model.common_words if not model.units.is_guessed(word)]  # guessing takes seconds
     for keyword, threshold in zip(spotter.keywords, spotter.thresholds, strict=True):
         print(keyword.text)
-        for word, spellings in zip(keyword.words, keyword.spellings, strict=True):
+        for readings, spellings in zip(keyword.readings, keyword.spellings, strict=True):
             ways = " | ".join(" ".join(model.units.names[unit] for unit in spelling) for spelling in spellings)
-            guessed = spotter.units.is_guessed(word)
-            print(
-                f"  {word}: {ways}" + ("  (guessed from its spelling; correct it with --pronounce)" if guessed else "")
-            )
+            is_guessed = any(map(spotter.units.is_guessed, " ".join(readings).lower().split()))
+            note = "  (guessed from its spelling; correct it with --pronounce)" if is_guessed else ""
+            print(f"  {' | '.join(readings)}: {ways}{note}")
         missed = spotter.calibration.expected_miss_rate(keyword, model.filler, threshold)
         expected = "unknown, as this model is not calibrated" if missed is None else f"about {max(missed, 0.01):.0%}"
         print(f"  misses in running speech, at {10**-threshold:.3g} false alarms per hour: {expected}")

@@ -3,19 +3,12 @@
 import re
 import unicodedata
 
-SMALL_NUMBERS = (
-    "zero one two three four five six seven eight nine ten "
-    "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
-).split()
-TENS = "- - twenty thirty forty fifty sixty seventy eighty ninety".split()
-SCALES = ((10**9, "billion"), (10**6, "million"), (1000, "thousand"), (100, "hundred"))
-IRREGULAR_ORDINALS = {
-    "one": "first", "two": "second", "three": "third", "five": "fifth",
-    "eight": "eighth", "nine": "ninth", "twelve": "twelfth",
-}  # fmt: skip
+from kwsdecode.lang import numbers
+
 SPOKEN_SYMBOLS = str.maketrans({"&": " and ", "+": " plus ", "%": " percent ", "@": " at "})
 APOSTROPHES = str.maketrans(dict.fromkeys("’‘ʼ`´", "'"))
-NUMBER = re.compile(r"([0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.([0-9]+)|(st|nd|rd|th)\b)?")
+WHOLE_NUMBER = "[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+"
+NUMBER = re.compile(rf"({WHOLE_NUMBER})(?:\.([0-9]+)|(st|nd|rd|th)\b)?")
 # What transcribers write for noises and for speech that they could not make out.
 TAG = re.compile(r"\[[^][]*\]|<[^<>]*>|\{[^{}]*\}|\(\(\s*\)\)|\+\+\w+\+\+|(?<!\S)(![A-Z]+|!sil|%[A-Z]+)(?!\S)")
 SOUND = r"(background )?(noise|music|silence|pause|applause)|(laugh|cough|sigh|breath)(s|ter|ing)?|inaudible|crosstalk"
@@ -51,28 +44,11 @@ def strip_accents(word: str) -> str:
 
 
 def _spell_match(match: re.Match[str]) -> str:
-    digits, decimals, ordinal = match[1].replace(",", ""), match[2], match[3]
-    if digits.startswith("0") or len(digits) > 12:
-        words = [SMALL_NUMBERS[int(digit)] for digit in digits]
-    elif _reads_as_year(match[0]):
-        words = _spell_number(int(digits[:2])) + _spell_number(int(digits[2:]))
-    else:
-        words = _spell_number(int(digits))
+    """A number's plainest reading."""
+    whole, decimals, is_ordinal = match.groups()
+    if (decimals or is_ordinal) and not whole.startswith("0") and len(whole) == 4:  # which is no year
+        whole = f"{int(whole):,}"
+    spoken = numbers.as_any_number(whole)[0]
     if decimals:
-        words += ["point", *(SMALL_NUMBERS[int(digit)] for digit in decimals)]
-    if ordinal:
-        words[-1] = IRREGULAR_ORDINALS.get(words[-1], re.sub("y$", "ie", words[-1]) + "th")
-    return f" {' '.join(words)} "
-
-
-def _reads_as_year(number: str) -> bool:
-    return re.fullmatch("(1[1-9]|20)[1-9][0-9]", number) is not None
-
-
-def _spell_number(number: int) -> list[str]:
-    if number < 20:
-        return [SMALL_NUMBERS[number]]
-    size, name = next(((size, name) for size, name in SCALES if number >= size), (10, ""))
-    count, rest = divmod(number, size)
-    head = [*_spell_number(count), name] if name else [TENS[count]]
-    return head + (_spell_number(rest) if rest else [])
+        spoken += f" point {numbers.as_digits(decimals)[0]}"
+    return f" {numbers.ordinal(spoken) if is_ordinal else spoken} "

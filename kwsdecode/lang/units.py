@@ -2,7 +2,7 @@
 
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -37,6 +37,15 @@ class Units(ABC):
     @staticmethod
     def load(directory: Path, own_entries: Iterable[Entry] = ()) -> "Units":
         return (BpeUnits if (directory / BPE_FILE).exists() else PhoneUnits)(directory, own_entries)
+
+    @property
+    def own_words(self) -> Collection[str]:
+        """The words that the user has given pronunciations for."""
+        return self._own.keys()
+
+    @property
+    def is_english(self) -> bool:
+        return False
 
     def copy_to(self, directory: Path) -> None:
         for name in self.files:
@@ -99,16 +108,16 @@ class PhoneUnits(Units):
         return G2p.load(self.directory / G2P_FILE)
 
     @cached_property
-    def _english(self) -> bool:
+    def is_english(self) -> bool:
         return bool(self.lexicon.lookup("thousand"))
 
     def is_guessed(self, word: str) -> bool:
         return not (word in self._own or self.lexicon.lookup(word) or self.lexicon.lookup(strip_accents(word)))
 
     def _split(self, text: str) -> list[str]:
-        words = split_words(text, self._english)
+        words = split_words(text, self.is_english)
         whole = "-".join(words)  # as a dedicated model lists a phrase
-        return [whole] if len(words) > 1 and not self._english and self.lexicon.lookup(whole) else words
+        return [whole] if len(words) > 1 and not self.is_english and self.lexicon.lookup(whole) else words
 
     def _spell(self, word: str) -> list[Spelling]:
         plain = strip_accents(word)

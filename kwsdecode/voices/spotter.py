@@ -77,7 +77,7 @@ class VoiceExtension:
 
 def _require_audible(spotter: Spotter, kept: Sequence[str]) -> None:
     """A front end that lists keywords silences all other speech, so the Spotter's keywords must be among them."""
-    audible = {tuple(spotter.units.words(text)) for text in kept}
+    audible = {" ".join(spotter.units.words(text)) for text in kept}
     for keyword in spotter.keywords if kept else ():
         message = f"the front end would silence '{keyword.text}'; it keeps only: {', '.join(kept)}"
-        require(keyword.words in audible, message)
+        require(" ".join(spotter.units.words(keyword.text)) in audible, message)
