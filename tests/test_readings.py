@@ -40,6 +40,7 @@ SAID = {
     "bob@mail.io": ["bob at mail dot i o"],
     "PowerBI": ["power b i"],
     "sci-fi": ["sci fi"],
+    "hi-fi": ["hi fi"],
     "re-enter": ["re enter", "reenter"],
     "Louis XIV": ["louis the fourteenth"],
 }

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class IndexSearch:
 
 
 def _recording(row: sqlite3.Row) -> Recording:
-    added = {"model": 1, "listed_file": None} | dict(row)  # version 1 lacks these
+    added: dict[str, Any] = {"model": 1, "listed_file": None} | dict(row)  # version 1 lacks these
     listed_as = row["name"] if row["is_listed"] else None
     source = Source(row["name"], listed_as=listed_as, listed_file=added["listed_file"], numbers=(row["channel"],))
     return Recording(row["id"], added["model"], source, row["channel"], round(row["seconds"], 3))

@@ -233,7 +233,8 @@ class _Reader:
         if len(parts) == 1:
             return places
         has_capitals = any(len(part) > 1 and part.isupper() for part in parts) and not self._is_shouted
-        if self._is_listed(whole) and "-" not in typed and not has_capitals:  # as in McDonald or YouTube
+        is_compound = "-" in typed and all(map(self._is_listed, parts))
+        if self._is_listed(whole) and not (is_compound or has_capitals):  # as in McDonald, YouTube or wi-fi
             return [[whole]]
         has_fragment = not all(len(part) > 2 and self._is_listed(part) for part in parts)
         if self._is_listed(whole) or (has_fragment and not has_capitals and len(parts) == 2):
