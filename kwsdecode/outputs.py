@@ -107,12 +107,18 @@ def _is_occupied(path: Path, inputs: Iterable[Path]) -> bool:
     return status.st_size > 0
 
 
+def is_database(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(SQLITE_MAGIC)) == SQLITE_MAGIC
+
+
 def _is_foreign(path: Path, application_id: int) -> bool:
     import sqlite3
 
-    with path.open("rb") as file:
-        if file.read(len(SQLITE_MAGIC)) != SQLITE_MAGIC:
-            return True
+    if not is_database(path):
+        return True
     # A locked or damaged database may well be ours, so it is left for the command to report.
     with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(path)) as database:
         has_tables = database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] > 0

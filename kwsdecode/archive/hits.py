@@ -41,6 +41,8 @@ SCHEMA = Schema(
             part BLOB NOT NULL, PRIMARY KEY (recording, step));
         CREATE TABLE files (name TEXT PRIMARY KEY, recording INTEGER REFERENCES recordings, state TEXT NOT NULL,
             detector TEXT, failed INTEGER NOT NULL);
+        CREATE TABLE marks (hit INTEGER PRIMARY KEY REFERENCES hits, mark TEXT, marked REAL NOT NULL,
+            replaces TEXT NOT NULL, disputed REAL);
         UPDATE recordings SET name = public_name(name), error = NULL WHERE name != public_name(name);
         REINDEX recordings_by_name;
         """,

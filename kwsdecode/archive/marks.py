@@ -1,21 +1,22 @@
-"""An analyst's marks, as the review page exports them, and the calibration that follows from them."""
+"""The calibration that follows from an analyst's marks."""
 
-import json
 import logging
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from kwsdecode.archive.marks_file import KIND, read_marks_file
+from kwsdecode.archive.review import Review
 from kwsdecode.decode.spotter import Spotter
 from kwsdecode.errors import require
+from kwsdecode.outputs import is_database
 from kwsdecode.runtime.bundle import Model
-from kwsdecode.storage import damage_reported, read_text
+from kwsdecode.storage import damage_reported
 from kwsdecode.tuning.background import FEWEST_EVENTS, calibrated
 
-FORMAT_VERSION = 1
 NEIGHBOURS = 5  # marked hits, nearest in score, that stand for an unmarked one
 log = logging.getLogger(__name__)
 
@@ -34,13 +35,19 @@ class Marks:
 
     @classmethod
     def load(cls, path: Path) -> "Marks":
-        with damage_reported(path, "marks from the review page"):
-            content = json.loads(read_text(path))
-            require(content["format_version"] <= FORMAT_VERSION, f"{path}: this format needs a newer kwsdecode")
+        """From a file that the review page exported, or from a database that marks were stored in."""
+        with damage_reported(path, KIND):
+            if is_database(path):
+                review = Review.read(path)
+                content: dict[str, Any] = {"hits": review.hits, "speech_hours": review.speech_hours, "other_marks": []}
+            else:
+                content = read_marks_file(path)
             hits = defaultdict(list)
             for hit in content["hits"]:
-                require(hit["mark"] in ("right", "wrong", None), f"{path}: a mark must be right, wrong or null")
                 hits[hit["keyword"]].append(Hit(float(hit["raw_score"]), hit["mark"], str(hit["model"])))
+            if unused := sum(bool(hit["mark"]) for hit in content["other_marks"]):
+                advice = "to use them, store the file with `kwsdecode marks` and give the database as --marks"
+                log.warning("%s: %d marks are of hits that were not on its page; %s", path, unused, advice)
             marked = {keyword: hits[keyword] for keyword in sorted(hits) if any(hit.mark for hit in hits[keyword])}
             require(bool(marked), f"{path}: no hit is marked")
             require(content["speech_hours"] > 0, f"{path}: no speech was heard")

@@ -1,19 +1,15 @@
 """Commands for people who monitor broadcasts or search an archive."""
 
-import argparse
 import json
 import logging
-import math
 import sys
 from argparse import Namespace
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kwsdecode.cli import detector, live, options, printing
-from kwsdecode.errors import require
-from kwsdecode.outputs import claim_database, output_file
+from kwsdecode.outputs import claim_database
 
 if TYPE_CHECKING:
     from kwsdecode.decode.spotter import Spotter
@@ -33,15 +29,6 @@ def add_commands(commands: Any) -> None:
     options.add_jobs(parser)
     detector.add_detector(parser)
 
-    parser = options.add_command(commands, report)
-    add = parser.add_argument
-    add("database", type=Path, help="from `monitor`")
-    add("-o", "--output", type=Path, default=Path("report.html"), metavar="FILE.html", help="(default: report.html)")
-    options.declare_output(parser)
-    add("-k", "--keyword", action="append", default=[], metavar="TEXT", help="only this keyword; repeatable")
-    add("--since", type=_time, default=-math.inf, metavar="TIME", help="such as 2026-03-01 or '2026-03-01 14:00'")
-    add("--until", type=_time, default=math.inf, metavar="TIME", help="the first moment to leave out")
-
     parser = options.add_command(commands, index)
     options.add_audio(parser)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="the index to make or add to")
@@ -60,13 +47,6 @@ def add_commands(commands: Any) -> None:
     for name in ("ecf", "rttm", "kwlist", "kwslist"):
         parser.add_argument(f"--{name}", type=Path, required=True, metavar="FILE")
     parser.add_argument("--format", choices=("table", "json"), default="table")
-
-
-def _time(text: str) -> float:
-    try:
-        return datetime.fromisoformat(text).timestamp()
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(f"write it as 2026-03-01 or '2026-03-01 14:00', not {text}") from error
 
 
 def monitor(args: Namespace) -> int:
@@ -91,16 +71,6 @@ def monitor(args: Namespace) -> int:
         raise
     log.info("%s", monitoring.summary(args.database))
     return 0 if fine else 1
-
-
-def report(args: Namespace) -> None:
-    """Write one page on which to browse a monitor's hits, listen to them, and mark them right or wrong."""
-    from kwsdecode.archive.page import write_page
-
-    require(args.output.suffix.lower() in (".html", ".htm"), "the page's name must end in .html")
-    with output_file(args.output, purpose=[args.database]):
-        count = write_page(args.database, args.output, args.keyword, (args.since, args.until))
-    print(f"{args.output}: {count} hits")
 
 
 def index(args: Namespace) -> int:

@@ -29,7 +29,8 @@ GROUPS = {
     ],
     "Monitor broadcasts and search archives": [
         Entry("monitor", "cli.archive", "Follow folders and streams, and keep the hits in a database"),
-        Entry("report", "cli.archive", "Write a page on which to play those hits and mark them"),
+        Entry("report", "cli.review", "Write a page on which to play and mark those hits, or a CSV"),
+        Entry("marks", "cli.review", "Store the marks from that page in the database"),
         Entry("index", "cli.archive", "Index recordings, so that they can be searched quickly"),
         Entry("search", "cli.archive", "Find keywords in an index"),
         Entry("score", "cli.archive", "Score a search by NIST's term-weighted value"),

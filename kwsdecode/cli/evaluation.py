@@ -32,7 +32,7 @@ def add_commands(commands: Any) -> None:
 
     parser = options.add_command(commands, calibrate)
     parser.add_argument("audio", type=Path, nargs="*", help="files or folders in which the keywords are never said")
-    parser.add_argument("--marks", type=Path, metavar="FILE", help="or marks.json, from the page that `report` writes")
+    parser.add_argument("--marks", type=Path, metavar="FILE", help="or the review page's marks.json, or its database")
     detector.add_detector(parser)
     detector.add_voices(parser)
     options.add_pool(parser)

@@ -75,10 +75,10 @@ class Csv(Output):
         self._writer.writerow(self._names)
 
     def _write(self, source: Source, channel: int, d: Detection) -> None:
-        self._writer.writerow(map(_never_a_formula, self._fields(source, channel, d).values()))
+        self._writer.writerow(map(never_a_formula, self._fields(source, channel, d).values()))
 
 
-def _never_a_formula(cell: Any) -> Any:
+def never_a_formula(cell: Any) -> Any:
     """Also after a semicolon, where a spreadsheet in many countries starts a new cell."""
     return re.sub(r"(^|;)(?=[\s\"]*[=+@-].)", r"\1'", printable(cell)) if isinstance(cell, str) else cell
 
