@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kwsdecode.errors import require
-from kwsdecode.storage import write_text
+from kwsdecode.storage import read_record, write_text
 
 FORCE = "KWSDECODE_FORCE"  # in the environment, so that it reaches a recipe's commands and their worker processes
 SQLITE_MAGIC = b"SQLite format 3\0"
@@ -70,7 +70,7 @@ def output_file(path: Path, purpose: Purpose, inputs: Iterable[Path] = ()) -> It
 def check_output_file(path: Path, purpose: Purpose, inputs: Iterable[Path] = ()) -> None:
     if not _is_occupied(path, inputs):
         return
-    kept = _read_receipt(path)
+    kept = read_record(_receipt_path(path), {"command"})
     if kept.get("command") != current.name:
         require_force(path, f"exists, and `{current.name}` has no record of making it")
         return
@@ -128,13 +128,6 @@ def _is_foreign(path: Path, application_id: int) -> bool:
 
 def _receipt_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.receipt")
-
-
-def _read_receipt(path: Path) -> dict[str, str]:
-    try:
-        return dict(json.loads(_receipt_path(path).read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
 
 
 def _receipt(path: Path, purpose: Purpose) -> dict[str, str | int | None]:

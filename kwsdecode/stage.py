@@ -15,7 +15,7 @@ from typing import Any
 
 from kwsdecode import outputs
 from kwsdecode.errors import InputError, require
-from kwsdecode.storage import PARTIAL_PREFIX, files_below, size_and_time, write_json, write_text
+from kwsdecode.storage import PARTIAL_PREFIX, files_below, read_record, size_and_time, write_json, write_text
 
 STAMP = "stage.json"  # the settings and inputs
 RECEIPT = ".stage-receipt"  # the command, and the size and time of each file that it made
@@ -156,20 +156,11 @@ def _write_receipt(folder: Path, unaccounted: set[str]) -> None:
 
 
 def _read_receipt(folder: Path) -> dict[str, Any]:
-    return _read_record(folder / RECEIPT, {"command", "files"})
+    return read_record(folder / RECEIPT, {"command", "files"})
 
 
 def _read_stamp(folder: Path) -> dict[str, Any]:
-    return _read_record(folder / STAMP, {"settings", "inputs"})
-
-
-def _read_record(path: Path, keys: set[str]) -> dict[str, Any]:
-    """Empty if the file is missing or damaged, or is someone else's file of the same name."""
-    try:
-        record = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return record if isinstance(record, dict) and keys <= record.keys() else {}
+    return read_record(folder / STAMP, {"settings", "inputs"})
 
 
 def _fingerprint(path: Path) -> str:

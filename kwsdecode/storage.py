@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +102,24 @@ def read_jsonl(path: Path) -> list[dict[str, Any]]:
         return [json.loads(line) for line in read_text(path).split("\n") if line.strip()]
     except json.JSONDecodeError as error:
         raise InputError(f"{path}: not JSON Lines ({error.msg})") from error
+
+
+def read_record(path: Path, keys: set[str]) -> dict[str, Any]:
+    """A JSON object with these keys. It is empty if the file is missing, damaged, or someone else's."""
+    try:
+        record = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) and keys <= record.keys() else {}
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    """Empty unless it is a file that can be read. Opening a named pipe would wait for its writer."""
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(count)
+    return b""
 
 
 @contextmanager

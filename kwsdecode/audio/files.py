@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from kwsdecode.audio.pcm import TELEPHONE_FORMS
 from kwsdecode.audio.readers import decode
 from kwsdecode.audio.source import Source
 from kwsdecode.errors import InputError, require
-from kwsdecode.storage import files_below
+from kwsdecode.storage import files_below, first_bytes
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".mka", ".webm", ".avi", ".wmv", ".mpg", ".mpeg", ".flv", ".f4v"}
 VIDEO_SUFFIXES |= {".ogv", ".ts", ".m2ts", ".mts", ".mxf", ".asf", ".vob", ".3gp", ".3g2", ".rm"}
@@ -80,11 +79,7 @@ def is_audio(path: Path, suffixes: Collection[str] = AUDIO_SUFFIXES) -> bool:
         return False
     if any(map(str.isalpha, path.suffix)):
         return path.suffix.lower() in suffixes
-    if not path.is_file():
-        return False
-    with suppress(OSError), path.open("rb") as file:
-        return AUDIO_START.match(file.read(12)) is not None
-    return False
+    return AUDIO_START.match(first_bytes(path, 12)) is not None
 
 
 def find_audio(paths: Iterable[Path], suffixes: Collection[str] = AUDIO_SUFFIXES) -> list[Path]:

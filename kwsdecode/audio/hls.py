@@ -46,6 +46,10 @@ class MediaPlaylist:
     has_ended: bool = False
 
 
+def playlist_text(download: Download) -> str:
+    return download.read_whole(MAX_PLAYLIST_BYTES).decode("utf-8-sig", "replace")
+
+
 def is_hls(text: str) -> bool:
     return re.search(r"^#EXT-X-(TARGETDURATION|STREAM-INF|MEDIA-SEQUENCE)", text, re.MULTILINE) is not None
 
@@ -60,8 +64,7 @@ def hls_blocks(session: Session, url: str, text: str) -> Blocks:
     fetcher = _Fetcher(session)
     for (header, _), run in groupby(_segments(session, url, playlist), lambda each: (each.header, each.breaks)):
         resources = chain([header] if header else [], (segment.content for segment in run))
-        joined = _Joined(map(fetcher.fetch, resources))
-        yield from media.media_blocks(joined, media.FILE_OPTIONS | media.LIVE_OPTIONS, is_live=True)
+        yield from media.download_blocks(_Joined(map(fetcher.fetch, resources)))
 
 
 def _tags(text: str) -> Iterator[tuple[str, str]]:
@@ -105,7 +108,7 @@ def _preference(variant: dict[str, str]) -> tuple[bool, bool, int]:
 
 def _fetch_playlist(session: Session, url: str) -> MediaPlaylist:
     with Download(session, url) as download:
-        text = download.read_whole(MAX_PLAYLIST_BYTES).decode("utf-8-sig", "replace")
+        text = playlist_text(download)
     require(is_hls(text) and not _audio_variant(text), "its HLS variant is not a playlist of segments")
     return _parse(download.url, text)
 

@@ -1,7 +1,6 @@
 """The recordings of a Kaldi data directory: wav.scp, and reco2file_and_channel beside it."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from kwsdecode.audio.decoder_commands import plain_decoding
 from kwsdecode.audio.source import Source
 from kwsdecode.audio.urls import URL, hide_secrets
 from kwsdecode.errors import require
-from kwsdecode.storage import read_table
+from kwsdecode.storage import first_bytes, read_table
 
 SPHERE_HEADER_BYTES = 1024
 CHANNEL_NUMBERS = {"A": 1, "B": 2, "1": 1, "2": 2, "0": 1}  # some recipes call their only channel 0
@@ -49,11 +48,7 @@ def listed_command(name: str, command: str, listing: Path) -> Source:
 def _needs_sph2pipe(source: Source) -> bool:
     """No library reads mu-law SPHERE that was compressed with Shorten, as Fisher and CALLHOME are."""
     path = Path(source.location)
-    if path.suffix.lower() != ".sph" or not path.is_file():
-        return False
-    with suppress(OSError), path.open("rb") as file:
-        return b"law,embedded-shorten" in file.read(SPHERE_HEADER_BYTES)
-    return False
+    return path.suffix.lower() == ".sph" and b"law,embedded-shorten" in first_bytes(path, SPHERE_HEADER_BYTES)
 
 
 def listed_audio(name: str, location: str, listing: Path) -> Source:

@@ -52,6 +52,11 @@ def file_blocks(file: Any, ignore_length: bool = False, track: int = 0) -> Block
     return media_blocks(file, options, track=track)
 
 
+def download_blocks(download: Any) -> Blocks:
+    """A binary file whose bytes arrive from the network, and are heard as they come."""
+    return media_blocks(download, FILE_OPTIONS | LIVE_OPTIONS, is_live=True)
+
+
 def media_blocks(opened: Any, options: dict[str, str], is_live: bool = False, track: int = 0) -> Blocks:
     """One sound track at SAMPLE_RATE. `opened` is a location for FFmpeg to open, or a binary file."""
     import av

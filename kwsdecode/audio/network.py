@@ -62,9 +62,9 @@ class _Player:
         require(scheme in WEB_SCHEMES, f"only {', '.join(WEB_SCHEMES + FFMPEG_SCHEMES)} URLs can be read")
         with Download(self._session, url) as download:
             if not _is_playlist(download):
-                yield from media.media_blocks(download, media.FILE_OPTIONS | media.LIVE_OPTIONS, is_live=True)
+                yield from media.download_blocks(download)
                 return
-            text = download.read_whole(hls.MAX_PLAYLIST_BYTES).decode("utf-8-sig", "replace")
+            text = hls.playlist_text(download)
         yield from self.play_list(download.url, text, depth + 1)
 
     def play_list(self, url: str, text: str, depth: int) -> Blocks:
