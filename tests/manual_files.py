@@ -10,6 +10,7 @@ import soundfile
 from conftest import DEMO, ROOT
 
 from kwsdecode import Enrolment, Model, Spotter, Voice
+from kwsdecode.archive.review import Review
 from kwsdecode.audio.fbank import fbank
 from kwsdecode.cli import main
 
@@ -85,10 +86,12 @@ def _make_folder(path, is_for_enrolment):
 
 
 def _write_marks(path):
-    """The released sample, as if the bundled model had found its hits."""
-    marks = json.loads((ROOT / "tests/formats/marks1.json").read_text())
-    for hit in marks["hits"]:
-        hit["model"] = Spotter([hit["keyword"]]).raw_scale(hit["keyword"])
+    """Every hit of a database that the page has named, marked wrong."""
+    if not any(Path().glob("*.db")):
+        provide("hits.db", is_for_enrolment=False)
+    review = Review.read(min(Path().glob("*.db")))
+    hits = [hit | {"mark": "wrong"} for hit in review.hits]
+    marks = {"format_version": 2, "database": review.database_id, "speech_hours": review.speech_hours, "hits": hits}
     path.write_text(json.dumps(marks))
 
 

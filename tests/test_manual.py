@@ -29,7 +29,7 @@ CANNOT_RUN = {
 }
 PROGRAMS = r"kwsdecode|recipes/\S+|local/\S+|python|pip|make|git|dask|torchrun|arecord|sqlite3"
 COMMAND = re.compile(rf"(\w+=\S+ +)*({PROGRAMS})( |$)")
-OUTPUT_OPTIONS = {"-o", "--output", "--db", "--database", "--plot", "--cut", "--save", ">"}
+OUTPUT_OPTIONS = {"-o", "--output", "--db", "--database", "--plot", "--cut", "--save", "--clips", "--supercut", ">"}
 URL = re.compile(r"\b(https?|rtsps?|rtmps?)://[^\s\"']+")
 # Stand-ins for the programs that the examples use beside kwsdecode.
 PRELUDE = """

@@ -41,6 +41,7 @@ EXTRA_FOR_MODULE = {
     **dict.fromkeys(("sklearn", "snowballstemmer", "rapidfuzz", "pyroomacoustics", "pyannote"), "research"),
     "sounddevice": "live",
     "wyoming": "live",
+    "zeroconf": "live",
 }
 
 

@@ -1,18 +1,21 @@
 """Commands for people who build a voice assistant."""
 
 import logging
-from argparse import Namespace
-from contextlib import suppress
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kwsdecode.cli import detector, options
 from kwsdecode.errors import require
+from kwsdecode.outputs import claim_database
 
 if TYPE_CHECKING:
     from kwsdecode.decode.spotter import Spotter
     from kwsdecode.live.keywords import Keywords
+    from kwsdecode.live.waking import Waking
 
 MOST_FOLLOWING_SECONDS = 600
 log = logging.getLogger(__name__)
@@ -29,6 +32,7 @@ def add_commands(commands: Any) -> None:
     add("--save", type=Path, metavar="DIR", help="save the audio that follows each keyword here")
     add("--then", metavar="COMMAND", help="give that audio to this program, as WAV on its standard input")
     add("--following", type=options.positive, default=5.0, metavar="SECONDS", help="of that audio (default 5)")
+    _add_waking(parser)
 
     parser = options.add_command(commands, serve)
     add = parser.add_argument
@@ -37,6 +41,36 @@ def add_commands(commands: Any) -> None:
     add("--uri", default="tcp://127.0.0.1:10400", help="or unix://PATH (default: %(default)s, this machine only)")
     add("--language", default="en", help="that clients are told (default: en)")
     add("--most-clients", type=options.count, default=500, metavar="N", help="(default: 500)")
+    add("--zeroconf", nargs="?", const="", metavar="NAME", help="announce the server, so that Home Assistant finds it")
+    _add_waking(parser)
+
+
+def _add_waking(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "--cooldown",
+        type=options.seconds,
+        default=0.0,
+        metavar="SECONDS",
+        help="ignore a keyword this long after it fires",
+    )
+    add("--keep", type=Path, metavar="FILE.db", help="keep the audio of each detection in this database, for `report`")
+    options.declare_output(parser, "keep")
+
+
+@contextmanager
+def _waking(args: Namespace) -> Iterator["Waking"]:
+    from kwsdecode.live.waking import Waking
+
+    if not args.keep:
+        yield Waking(args.cooldown)
+        return
+    from kwsdecode.archive.hits import SCHEMA
+    from kwsdecode.archive.wakes import keeping_wakes
+
+    claim_database(args.keep, SCHEMA.application_id, SCHEMA.name)
+    with keeping_wakes(args.keep) as keeper:
+        yield Waking(args.cooldown, keeper)
 
 
 def followed_keywords(args: Namespace) -> "Keywords":
@@ -80,8 +114,9 @@ def listen(args: Namespace) -> None:
     source = Source("microphone")
     output = OUTPUTS[args.format](keywords.spotter.names, [source], speakers=keywords.spotter.speakers)
     options.print_lines_at_once()
-    log.info("listening; Ctrl-C stops")
-    listening.listen(microphone.record(args.device), keywords, requests, partial(output.add, source, 1))
+    with _waking(args) as waking:
+        log.info("listening; Ctrl-C stops")
+        listening.listen(microphone.record(args.device), keywords, waking, requests, partial(output.add, source, 1))
 
 
 def serve(args: Namespace) -> None:
@@ -90,4 +125,6 @@ def serve(args: Namespace) -> None:
 
     from kwsdecode.live.server import Server
 
-    asyncio.run(Server(followed_keywords(args), args.language, args.most_clients).run(args.uri))
+    keywords = followed_keywords(args)
+    with _waking(args) as waking:
+        asyncio.run(Server(keywords, args.language, args.most_clients, waking).run(args.uri, args.zeroconf))

@@ -28,7 +28,7 @@ def add_command(commands: Any, run: Command, name: str | None = None) -> argpars
     """The function's name and docstring are the command's. It must also be listed in catalogue.py."""
     summary = (run.__doc__ or "").partition("\n")[0]
     parser = commands.add_parser(name or run.__name__.replace("_", "-"), help=summary, description=run.__doc__)
-    parser.set_defaults(run=run, command_name=parser.prog.partition(" ")[2], output_argument=None, force=False)
+    parser.set_defaults(run=run, command_name=parser.prog.partition(" ")[2], output_arguments=(), force=False)
     return parser
 
 
@@ -37,9 +37,9 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     declare_output(parser)
 
 
-def declare_output(parser: argparse.ArgumentParser, argument: str = "output") -> None:
-    """Say which argument the command writes to, and add --force. Every other path counts as an input."""
-    parser.set_defaults(output_argument=argument)
+def declare_output(parser: argparse.ArgumentParser, *arguments: str) -> None:
+    """Say which arguments the command writes to, by default `output`, and add --force. Every other path is an input."""
+    parser.set_defaults(output_arguments=arguments or ("output",))
     parser.add_argument("--force", action="store_true", help="replace an output that was made by or for something else")
 
 
@@ -48,7 +48,7 @@ def input_paths(args: argparse.Namespace) -> list[Path]:
     paths = []
     for name, given in vars(args).items():
         for value in given if isinstance(given, list) else [given]:
-            if name != args.output_argument and (isinstance(value, Path) or name == "audio"):
+            if name not in args.output_arguments and (isinstance(value, Path) or name == "audio"):
                 paths.append(Path(value))
     if model := getattr(args, "model", None):
         paths += [path for path in model.glob("*") if path.suffix in BUNDLE_SUFFIXES]
@@ -169,6 +169,12 @@ def command_line() -> str:
 def positive(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"must be more than 0, not {text}")
+    return float(text)
+
+
+def seconds(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"must be 0 or more, not {text}")
     return float(text)
 
 

@@ -20,6 +20,7 @@ from kwsdecode.parallel import Pool, map_on_threads
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Found = tuple[int, Detection]  # with its channel, from 1
+Tap = Callable[[np.ndarray], None]  # is given each block, [samples, channels], before it is searched
 
 
 @dataclass
@@ -31,12 +32,16 @@ class Outcome:
     error: InputError | None = None
 
 
-def follow(spotter: Spotter, source: Source, apart: bool, outcome: Outcome, jobs: int = 1) -> Iterator[Found]:
+def follow(
+    spotter: Spotter, source: Source, apart: bool, outcome: Outcome, jobs: int = 1, tap: Tap | None = None
+) -> Iterator[Found]:
     """Yield each detection once it is settled, and note the length and any error in `outcome`."""
 
     def blocks() -> Iterator[list[np.ndarray]]:
         try:
             for block in read_channels(source, apart):
+                if tap:
+                    tap(block)
                 yield list(checked_blocks(block.T, source.name))
                 outcome.seconds += len(block) / SAMPLE_RATE
         except InputError as error:

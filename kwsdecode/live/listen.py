@@ -11,7 +11,7 @@ from kwsdecode.audio import SAMPLE_RATE, as_floats
 from kwsdecode.decode.spotter import Detection
 from kwsdecode.live.keywords import POLL_SECONDS, Keywords
 from kwsdecode.live.requests import Requests
-from kwsdecode.live.stream import LiveStream
+from kwsdecode.live.waking import Waking
 
 METER_WIDTH = 30
 QUIETEST_DB = -60
@@ -48,9 +48,13 @@ class Meter:
 
 
 def listen(
-    blocks: Iterable[np.ndarray], keywords: Keywords, requests: Requests, report: Callable[[Detection], None]
+    blocks: Iterable[np.ndarray],
+    keywords: Keywords,
+    waking: Waking,
+    requests: Requests,
+    report: Callable[[Detection], None],
 ) -> None:
-    stream = LiveStream(keywords.spotter)
+    stream = waking.streams_of("microphone")(keywords.spotter)
     meter = Meter()
     checked = time.monotonic()
 
@@ -71,5 +75,6 @@ def listen(
                 checked = time.monotonic()
     finally:
         announce(stream.flush())
+        stream.close()
         meter.clear()
         requests.close()

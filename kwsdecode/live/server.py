@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import socket
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Any, cast
 from urllib.parse import urlsplit
 
@@ -13,6 +13,7 @@ from wyoming.event import Event, async_read_event, async_write_event
 from kwsdecode.errors import InputError, require
 from kwsdecode.live.keywords import POLL_SECONDS, Keywords
 from kwsdecode.live.session import Session
+from kwsdecode.live.waking import Waking
 
 MOST_HEADER_BYTES = 1 << 16  # of a message's first line
 MOST_PART_BYTES = 1 << 22  # of its data, or its audio
@@ -48,22 +49,28 @@ class _BoundedReader:
 
 
 class Server:
-    def __init__(self, keywords: Keywords, language: str, most_clients: int) -> None:
+    def __init__(self, keywords: Keywords, language: str, most_clients: int, waking: Waking) -> None:
+        self._waking = waking
         self._keywords = keywords
         self._language = language
         self._most_clients = most_clients
         self._clients = 0
 
-    async def run(self, uri: str) -> None:
+    async def run(self, uri: str, zeroconf_name: str | None = None) -> None:
+        """With a name, which may be "" for the default, the server is announced by zeroconf."""
         server = await self._listen(uri)
-        name = server.sockets[0].getsockname()
-        log.info("listening on %s", f"unix://{name}" if isinstance(name, str) else f"tcp://{name[0]}:{name[1]}")
-        try:
+        async with AsyncExitStack() as at_the_end:
+            at_the_end.callback(server.close)
+            bound = [each.getsockname() for each in server.sockets]
+            if zeroconf_name is not None:
+                from kwsdecode.live.discovery import announced
+
+                await at_the_end.enter_async_context(announced(zeroconf_name, bound))
+            name = bound[0]
+            log.info("listening on %s", f"unix://{name}" if isinstance(name, str) else f"tcp://{name[0]}:{name[1]}")
             while True:
                 await asyncio.sleep(POLL_SECONDS)
                 await asyncio.to_thread(self._keywords.refresh)
-        finally:
-            server.close()
 
     async def _listen(self, uri: str) -> asyncio.Server:
         options: dict[str, Any] = {"limit": MOST_HEADER_BYTES, "backlog": 1024}
@@ -95,11 +102,16 @@ class Server:
             writer.close()
 
     async def _converse(self, reader: _BoundedReader, writer: asyncio.StreamWriter) -> None:
-        session = Session(self._keywords, self._language)
-        while event := await async_read_event(cast(asyncio.StreamReader, reader)):
-            for answer in await session.answer(event):
-                await _send(answer, writer)
-            await asyncio.sleep(0)  # or a client that has sent a lot would keep the others waiting
+        peer = writer.get_extra_info("peername")
+        source = f"client {peer[0]}" if isinstance(peer, tuple) else "local client"
+        session = Session(self._keywords, self._language, self._waking.streams_of(source))
+        try:
+            while event := await async_read_event(cast(asyncio.StreamReader, reader)):
+                for answer in await session.answer(event):
+                    await _send(answer, writer)
+                await asyncio.sleep(0)  # or a client that has sent a lot would keep the others waiting
+        finally:
+            session.end_stream()
         require(reader.has_ended, "malformed message (not JSON)")
 
 

@@ -16,6 +16,7 @@ from kwsdecode.decode.spotter import Detection
 from kwsdecode.errors import require
 from kwsdecode.live.keywords import Keywords
 from kwsdecode.live.stream import LiveStream
+from kwsdecode.live.waking import OpenStream
 
 MOST_NAMES = 100
 # By width in bytes. All are signed, as the wyoming package reads them.
@@ -24,7 +25,8 @@ PIECE_SECONDS = 1  # of a long chunk, after which other clients get a turn
 
 
 class Session:
-    def __init__(self, keywords: Keywords, language: str) -> None:
+    def __init__(self, keywords: Keywords, language: str, open_stream: OpenStream = LiveStream) -> None:
+        self._open_stream = open_stream
         self._keywords = keywords
         self._language = language
         self._names: tuple[str, ...] = ()
@@ -51,6 +53,11 @@ class Session:
             return [Pong(Ping.from_event(event).text).event()]
         return []
 
+    def end_stream(self) -> None:
+        if self._stream:
+            self._stream.close()
+        self._stream = None
+
     async def _choose(self, request: wake.Detect) -> None:
         names = request.names or []
         require(
@@ -68,7 +75,8 @@ class Session:
         self._spotter = await asyncio.to_thread(self._keywords.chosen, meant) if self._names else self._base
 
     def _begin(self, start: AudioStart | AudioChunk) -> None:
-        self._stream = LiveStream(self._spotter)
+        self.end_stream()
+        self._stream = self._open_stream(self._spotter)
         self._detected = False
         self._clock_ms = int(start.timestamp or 0)
         self._set_form(start)
@@ -100,9 +108,11 @@ class Session:
         return self._reports(found)
 
     def _end(self) -> list[Event]:
-        stream, self._stream = self._stream, None
+        stream = self._stream
         reports = self._reports(stream.process(self._converter.finish()[:, 0]) + stream.flush()) if stream else []
-        detected, self._detected = self._detected, False
+        self.end_stream()
+        detected = self._detected
+        self._detected = False
         return reports if detected else [wake.NotDetected(self._context).event()]
 
     def _reports(self, found: list[Detection]) -> list[Event]:

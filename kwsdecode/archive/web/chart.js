@@ -65,7 +65,8 @@ function addChartRow(label, values, highest, edges, className) {
 function addTicks(edges, minutes, barsPerTick) {
   let lastDate = "";
   const ticks = edges.slice(0, -1).map((edge, bar) => {
-    if (bar % barsPerTick) return element("div");
+    const hasRoom = bar + barsPerTick < edges.length;
+    if (bar % barsPerTick || !hasRoom) return element("div");
     const [date, clock] = localTime(edge).slice(0, 16).split(" ");
     const lines = [minutes < DAY_MINUTES && clock, date !== lastDate && date].filter(Boolean);
     lastDate = date;

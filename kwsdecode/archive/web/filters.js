@@ -116,10 +116,10 @@ function readAddress() {
 }
 
 // Add an option, with its number of hits, for each value that the hits have.
-function addOptions(select, valueOf, labelOf) {
+function addOptions(menu, valueOf, labelOf) {
   const counts = new Map();
   for (const value of data.hits.map(valueOf)) counts.set(value, (counts.get(value) ?? 0) + 1);
-  for (const value of [...counts.keys()].sort()) select.add(new Option(`${labelOf(value)} (${counts.get(value)})`, value));
+  for (const value of [...counts.keys()].sort()) menu.add(new Option(`${labelOf(value)} (${counts.get(value)})`, value));
 }
 
 const weekday = (day) => new Date(`${day}T12:00`).toLocaleDateString("en", { weekday: "short" });

@@ -20,13 +20,18 @@ function setList(hits, currentId) {
   showCurrent();
 }
 
-function moveTo(index) {
+function select(index) {
   position = Math.max(0, Math.min(index, listed.length - 1));
   if (!rowsByHit.has(currentHit())) drawRows();
   showCurrent();
-  rowsByHit.get(currentHit()).scrollIntoView({ block: "nearest" });
   clearTimeout(addressTimer);
   addressTimer = setTimeout(notePlaceInAddress, 200); // browsers limit how often a page may change its address
+}
+
+// A click only selects, since scrolling would put another row under the pointer.
+function moveTo(index) {
+  select(index);
+  rowsByHit.get(currentHit()).scrollIntoView({ block: "nearest" });
 }
 
 function notePlaceInAddress() {
@@ -38,7 +43,7 @@ function notePlaceInAddress() {
 function hitRow(hit, index) {
   const button = (className, label, act) => {
     const onclick = () => {
-      moveTo(index);
+      select(index);
       act();
     };
     return element("button", { className, onclick }, label);
@@ -52,7 +57,7 @@ function hitRow(hit, index) {
     source: [element("span", { title: data.recordings[hit.recording] }, sourceLabel(hit))],
     verdict: [...(isPrinting ? [] : verdicts), element("b", { className: "print-only" }), element("small")],
   };
-  const onclick = ({ target }) => target.closest("button") || moveTo(index);
+  const onclick = ({ target }) => target.closest("button") || select(index);
   const cell = ([className, content]) => element("td", { className }, ...content);
   return element("tr", { onclick }, ...Object.entries(cells).map(cell));
 }

@@ -14,6 +14,7 @@ function showHeard({ heard, since, until }) {
 
 function showFiltered() {
   shown = applyFilters();
+  notify();
   showHeard(shown);
   drawChart(shown);
   setList(shown.hits, Number(addressParameters().get("hit")));
@@ -82,7 +83,7 @@ let isUsingPointer = false;
 addEventListener("pointerdown", () => (isUsingPointer = true));
 addEventListener("keydown", () => (isUsingPointer = false));
 addEventListener("click", ({ target }) => isUsingPointer && target.closest("button, summary")?.blur());
-addEventListener("change", ({ target }) => isUsingPointer && target.blur());
+addEventListener("change", ({ target }) => isUsingPointer && target.closest("select, [type=date]")?.blur());
 addEventListener("keydown", onKey);
 
 for (const [id, { act }] of Object.entries(ACTIONS)) $(id).onclick = () => act();

@@ -27,6 +27,9 @@ function exportMarks() {
   const elsewhere = others.filter((hit) => hit.mark).length;
   const note = elsewhere ? `, including ${elsewhere} of hits that are not on this page` : "";
   notify(`Exported ${counted(here + elsewhere, "mark")}${note}.`);
+  if (location.protocol === "file:" && navigator.userAgent.includes("Firefox")) {
+    $("notice").append(" Firefox keeps each page's marks apart, so export from your other pages too.");
+  }
 }
 
 // The marked hits in a file's text, each as { id, record }. Any fault refuses the whole file.
