@@ -3,7 +3,9 @@
 import json
 import re
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -16,6 +18,7 @@ from made_up_hits import WORD, write_hits
 from playwright.sync_api import Error, expect, sync_playwright
 
 from kwsdecode import Spotter
+from kwsdecode.archive.marks import Marks
 
 pytestmark = pytest.mark.browser
 
@@ -245,6 +248,17 @@ def test_stored_marks_outlive_the_browser_and_can_be_corrected(run, report):
     press(page, "jjr")
     exported(page)
     assert "disagreement" not in run("marks", "hits.db", "marks.json", "theirs.json")[1]
+
+
+def test_marks_of_wakes_say_so_to_calibrate(report):
+    write_hits(1, NINE, sources=["microphone"])
+    with closing(sqlite3.connect("hits.db")) as database, database:
+        database.execute("UPDATE recordings SET has_wakes = 1")
+    page = report()
+    expect(page.locator("td.source")).to_have_text("microphone")
+    press(page, "w")
+    exported(page)
+    assert Marks.load(Path("marks.json")).has_wakes
 
 
 def test_a_browser_that_cannot_keep_marks_says_so_and_still_exports_them(report):

@@ -74,6 +74,7 @@ def test_listen_keeps_the_audio_that_woke_it_and_counts_the_speech(listen, speec
     review = kept()
     assert sorted(hit["keyword"] for hit in review.hits) == sorted(DEMO_HITS)
     assert all(began - 5 < hit["time"] < time.time() for hit in review.hits)
+    assert review.has_wakes
     assert review.recordings == {1: "microphone"} and Path("wakes.db").stat().st_mode & 0o077 == 0
     assert 0.8 * len(speech) < review.speech_hours * 3600 * RATE < len(speech) + 1
     assert_clips_are_from(speech)
@@ -88,6 +89,24 @@ def test_false_wakes_are_marked_and_calibrated_away(run, listen, speech):
     assert run("report", "wakes.db")[0] == run("marks", "wakes.db", "marks.json")[0] == 0
     assert run("calibrate", "--marks", "wakes.db", "-o", "mine")[0] == 0
     assert listen(said, *options, "--model", "mine") == []
+
+
+@pytest.mark.parametrize(
+    ("marks", "still_firing"),
+    [("www..", [3, 4]), ("www.rw", [3, 4, 5]), ("rrr.www", [0, 1, 2, 3, 4, 5, 6])],
+)
+def test_rare_false_wakes_go_too_unless_more_true_ones_would_and_no_threshold_falls(run, model, marks, still_firing):
+    spotter = Spotter(["hey robot"], model=model)
+    raw_scores = [spotter.raw_score("hey robot", 0.4 + 0.2 * rank) for rank in range(len(marks))]
+    hit = {"keyword": "hey robot", "model": spotter.raw_scale("hey robot")}
+    verdicts = map({"w": "wrong", "r": "right"}.get, marks)
+    hits = [hit | {"raw_score": score, "mark": mark} for score, mark in zip(raw_scores, verdicts, strict=True)]
+    content = {"format_version": 2, "speech_hours": 1000, "has_wakes": True, "hits": hits}
+    Path("marks.json").write_text(json.dumps(content))
+    assert run("calibrate", "--marks", "marks.json", "-o", "mine")[0] == 0
+    threshold = Spotter(["hey robot"], model="mine").raw_score("hey robot", spotter.thresholds[0])
+    assert [rank for rank, score in enumerate(raw_scores) if score >= threshold] == still_firing
+    assert threshold >= spotter.raw_score("hey robot", spotter.thresholds[0]) - 1e-6
 
 
 def test_a_database_that_fails_does_not_stop_the_listening(listen, speech, monkeypatch, caplog):

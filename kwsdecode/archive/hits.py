@@ -35,6 +35,7 @@ SCHEMA = Schema(
     (
         """
         ALTER TABLE recordings ADD COLUMN opening TEXT;
+        ALTER TABLE recordings ADD COLUMN has_wakes INTEGER NOT NULL DEFAULT 0;
         CREATE INDEX recordings_by_opening ON recordings (opening);
         CREATE INDEX recordings_by_time ON recordings (modified);
         CREATE TABLE signatures (recording INTEGER NOT NULL REFERENCES recordings, step INTEGER NOT NULL,

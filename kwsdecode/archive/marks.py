@@ -1,8 +1,9 @@
 """The calibration that follows from an analyst's marks."""
 
 import logging
+import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from kwsdecode.storage import damage_reported
 from kwsdecode.tuning.background import FEWEST_EVENTS, calibrated
 
 NEIGHBOURS = 5  # marked hits, nearest in score, that stand for an unmarked one
+WAKE_MARGIN = 0.01  # of raw score, by which a threshold clears a false wake
 log = logging.getLogger(__name__)
 
 
@@ -32,6 +34,7 @@ class Marks:
     path: Path
     speech_hours: float
     hits: dict[str, list[Hit]]  # all the hits of each keyword that has any mark
+    has_wakes: bool = False  # whether they woke `listen` or `serve`
 
     @classmethod
     def load(cls, path: Path) -> "Marks":
@@ -39,19 +42,23 @@ class Marks:
         with damage_reported(path, KIND):
             if is_database(path):
                 review = Review.read(path)
-                content: dict[str, Any] = {"hits": review.hits, "speech_hours": review.speech_hours, "other_marks": []}
+                content: dict[str, Any] = {
+                    "hits": review.hits,
+                    "speech_hours": review.speech_hours,
+                    "has_wakes": review.has_wakes,
+                }
             else:
                 content = read_marks_file(path)
             hits = defaultdict(list)
             for hit in content["hits"]:
                 hits[hit["keyword"]].append(Hit(float(hit["raw_score"]), hit["mark"], str(hit["model"])))
-            if unused := sum(bool(hit["mark"]) for hit in content["other_marks"]):
+            if unused := sum(bool(hit["mark"]) for hit in content.get("other_marks", ())):
                 advice = "to use them, store the file with `kwsdecode marks` and give the database as --marks"
                 log.warning("%s: %d marks are of hits that were not on its page; %s", path, unused, advice)
             marked = {keyword: hits[keyword] for keyword in sorted(hits) if any(hit.mark for hit in hits[keyword])}
             require(bool(marked), f"{path}: no hit is marked")
             require(content["speech_hours"] > 0, f"{path}: no speech was heard")
-            return cls(path, content["speech_hours"], marked)
+            return cls(path, content["speech_hours"], marked, bool(content.get("has_wakes")))
 
     def false_alarms(self, keyword: str) -> list[float]:
         """Raw scores. Unmarked hits count as wrong as often as their neighbours are, so marking a sample is enough."""
@@ -66,6 +73,16 @@ class Marks:
                 alarms.append(score)
         return alarms
 
+    def wake_threshold(self, keyword: str) -> float:
+        """The raw threshold that best parts the wakes marked wrong from the others, or -inf if none would help."""
+        ranked = sorted(self.hits[keyword], key=lambda hit: hit.raw_score)
+        gains = np.cumsum([1 if hit.mark == "wrong" else -1 for hit in ranked])  # from dropping each and all below it
+        last = int(gains.argmax())
+        if gains[last] <= 0:
+            return -math.inf
+        next_score = ranked[last + 1].raw_score if last + 1 < len(ranked) else math.inf
+        return min(ranked[last].raw_score + WAKE_MARGIN, (ranked[last].raw_score + next_score) / 2)
+
     def found_by(self, spotter: Spotter) -> "Marks":
         """The hits that this detector scored. If the monitor changed its model, they get their share of the hours."""
         names = [name for name in spotter.names if name in self.hits]
@@ -77,7 +94,7 @@ class Marks:
             advice = "give the --model that found it, or run `monitor` and `report` again and export the same marks"
             require(any(own.values()), f"{problem}; {advice}")
         share = sum(map(len, own.values())) / sum(len(self.hits[name]) for name in names) if names else 1
-        return Marks(self.path, self.speech_hours * share, own)
+        return replace(self, speech_hours=self.speech_hours * share, hits=own)
 
 
 def calibrate_on_marks(spotter: Spotter, marks: Marks) -> Model:
@@ -85,9 +102,14 @@ def calibrate_on_marks(spotter: Spotter, marks: Marks) -> Model:
     marks = marks.found_by(spotter)
     wrong = Counter(name for name, hits in marks.hits.items() for hit in hits if hit.mark == "wrong")
     alarms: dict[str, list[float]] = {name: [] for name in spotter.names}
+    least_raw_thresholds = {}
     for name in spotter.names:
-        if wrong[name] >= FEWEST_EVENTS:
-            alarms[name] = marks.false_alarms(name)
-        else:
+        if wrong[name] < FEWEST_EVENTS:
             log.info("%s: %d marked wrong, and it takes %d to move a threshold", name, wrong[name], FEWEST_EVENTS)
-    return calibrated(spotter, alarms, marks.speech_hours, are_all=False)
+        elif marks.has_wakes:
+            # People mark only the wakes that annoyed them, and want those gone even if they came within the rate.
+            alarms[name] = [hit.raw_score for hit in marks.hits[name] if hit.mark == "wrong"]
+            least_raw_thresholds[name] = marks.wake_threshold(name)
+        else:
+            alarms[name] = marks.false_alarms(name)
+    return calibrated(spotter, alarms, marks.speech_hours, are_all=False, least_raw_thresholds=least_raw_thresholds)

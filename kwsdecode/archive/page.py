@@ -43,6 +43,7 @@ def write_page(review: Review, page: Path) -> Path | None:
         "recordings": review.recordings,
         "heard": review.heard,
         "step_minutes": review.step_minutes,
+        "has_wakes": review.has_wakes,
         "clip_folder": None if is_inline else storable(folder.name),
         "clips_per_file": CLIPS_PER_FILE,
         "hits": review.hits,

@@ -47,6 +47,7 @@ class Review:
     recordings: dict[int, str]  # their names
     heard: list[Heard]
     step_minutes: int  # the length of the stretches in `heard`
+    has_wakes: bool  # whether `listen` or `serve` kept any of the recordings
 
     @classmethod
     def read(
@@ -70,10 +71,11 @@ class Review:
             heard = [Heard(*row) for row in database.execute(HEARD, choice | {"step_minutes": step_minutes})]
             # With chosen keywords, other recordings still count towards the hours heard, but without their names.
             named = {hit["recording"] for hit in hits} | {row.recording for row in heard if not keywords}
-            rows = database.execute("SELECT id, name FROM recordings")
-            recordings = {number: public_name(name) for number, name in rows if number in named}
+            named_rows = [dict(row) for row in database.execute("SELECT * FROM recordings") if row["id"] in named]
             (database_id,) = database.execute("SELECT id FROM about").fetchone()
-        return cls(path, database_id, hits, recordings, heard, step_minutes)
+        recordings = {row["id"]: public_name(row["name"]) for row in named_rows}
+        has_wakes = any(row.get("has_wakes") for row in named_rows)
+        return cls(path, database_id, hits, recordings, heard, step_minutes, has_wakes)
 
     @property
     def speech_hours(self) -> float:

@@ -90,7 +90,10 @@ class _Rows:
         self._recording: int | None = None
 
     def _log(self, database: sqlite3.Connection) -> Log:
-        self._recording = self._recording or Log.new(database, self._source).recording
+        if self._recording is None:
+            added = Log.new(database, self._source)
+            added.update(has_wakes=True)
+            self._recording = added.recording
         return Log(database, self._recording)
 
     def store(self, wake: _Wake, clip_start: float, samples: np.ndarray, database: sqlite3.Connection) -> None:

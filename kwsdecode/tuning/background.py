@@ -49,10 +49,17 @@ def calibrate_on_background(spotter: Spotter, paths: Sequence[Path], pool: Pool)
     return calibrated(spotter, alarms, hours, are_all=True)
 
 
-def calibrated(spotter: Spotter, alarms: Mapping[str, Sequence[float]], hours: float, are_all: bool) -> Model:
+def calibrated(
+    spotter: Spotter,
+    alarms: Mapping[str, Sequence[float]],
+    hours: float,
+    are_all: bool,
+    least_raw_thresholds: Mapping[str, float] | None = None,
+) -> Model:
     """Move each keyword's scores so that its strongest false alarms get the rate at which they really came.
 
     `alarms` are raw scores. Unless they `are_all`, they are those above some threshold, and having few says little.
+    A keyword in `least_raw_thresholds` gets at least that raw threshold at the spotter's rate, and never a looser one.
     """
     calibration = spotter.calibration
     measured = dict(calibration.measured)
@@ -64,6 +71,9 @@ def calibrated(spotter: Spotter, alarms: Mapping[str, Sequence[float]], hours: f
             offset = max(least, ranked[events - 1] - float(margin(-np.log10(events / hours))))
         if hours < HOURS_TO_LOOSEN:
             offset = max(offset, before)
+        if least_raw_thresholds and name in least_raw_thresholds:
+            threshold = spotter.thresholds[spotter.names.index(name)]
+            offset = max(offset, before, least_raw_thresholds[name] - float(margin(threshold)))
         measured[key] = offset
         verdict = "unchanged" if offset == before else "stricter" if offset > before else "looser"
         log.info("%s: %s (raw threshold %.2f, from %.2f), on %.2f hours", name, verdict, offset, before, hours)

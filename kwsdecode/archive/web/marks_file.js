@@ -18,6 +18,7 @@ function exportMarks() {
     format_version: data.format_version,
     database: data.database,
     speech_hours: heardStretches.reduce((sum, stretch) => sum + stretch.speech, 0) / 3600,
+    has_wakes: data.has_wakes,
     hits,
     other_marks: others,
   };
