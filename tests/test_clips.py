@@ -42,6 +42,7 @@ def test_each_clip_is_its_detection_with_context_and_the_supercut_joins_them(run
     joined = np.concatenate([part for clip in clips for part in (clip, np.zeros(4800))][:-1])
     np.testing.assert_allclose(samples_in("out/all.flac"), joined, atol=1)
 
+    assert run("spot", "mistyped.wav", "-k", "password", "--clips", "out")[0] == 1 and len(clips_in("out")) == len(rows)
     Path("out/notes.txt").write_text("mine")
     assert rows_of(run(*command)[1]) == rows
     assert run("spot", "talk.wav", "-k", "../password", "--clips", "out", "--context", 0)[0] == 0

@@ -2,11 +2,10 @@
 
 import json
 import math
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kwsdecode.errors import require
+from kwsdecode.errors import InputError, require
 from kwsdecode.storage import read_text
 
 FORMAT_VERSION = 2
@@ -36,10 +35,11 @@ def _time(written: float) -> float:
 def read_marks_file(path: Path) -> dict[str, Any]:
     """The file's content, with each mark spelt as the page spells it."""
     text = read_text(path)
-    content: Any = None
-    with suppress(ValueError, RecursionError):
-        content = json.loads(text)
     problem = f'{path}: this is not a marks file; give one that "Export marks" saved'
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{problem} (as JSON: {error})") from error
     require(isinstance(content, dict) and isinstance(content.get("format_version"), int), problem)
     require(content["format_version"] <= FORMAT_VERSION, f"{path}: this format needs a newer kwsdecode")
     for hits in (content.get("hits"), content.setdefault("other_marks", [])):

@@ -75,8 +75,10 @@ def _search_with_clips(args: Namespace, sources: list["Source"], search: Callabl
 
     def fill(folder: Path | None) -> None:
         nonlocal status
+        clips = Clips(context, folder, supercut)
         with suppress(KeyboardInterrupt):
-            status = search(Clips(context, folder, supercut))
+            status = search(clips)
+        require(status == 0 or clips.count > 0, "no clip was made, so any earlier ones stay as they were")
 
     with ExitStack() as writing:
         supercut = None

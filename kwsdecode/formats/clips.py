@@ -50,7 +50,7 @@ class Clips:
         self._context = context_seconds
         self._folder = folder
         self._supercut = supercut
-        self._count = 0
+        self.count = 0
 
     def follow(self, spotter: Spotter, source: Source, apart: bool, outcome: Outcome) -> Iterator[Found]:
         """Yield a stream's detections as they are settled, and cut their clips as the audio goes by."""
@@ -80,13 +80,13 @@ class Clips:
         cutter.finish()
 
     def _save(self, source: Source, detection: Detection, samples: np.ndarray) -> None:
-        self._count += 1
+        self.count += 1
         samples = samples.clip(-1, 1)
         if self._folder:
-            name = f"{self._count:05}_{_for_name(source.id)}_{detection.start:.2f}s_{_for_name(detection.keyword)}.wav"
+            name = f"{self.count:05}_{_for_name(source.id)}_{detection.start:.2f}s_{_for_name(detection.keyword)}.wav"
             soundfile.write(self._folder / name, samples, SAMPLE_RATE)
         if self._supercut is not None:
-            if self._count > 1:
+            if self.count > 1:
                 self._supercut.write(_pause())
             self._supercut.write(samples)
 
