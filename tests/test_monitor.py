@@ -264,7 +264,8 @@ def test_a_version_1_database_knows_its_files_after_they_grew_and_moved(run, mod
     with closing(sqlite3.connect(database)) as connection:
         connection.executescript(
             """DROP TABLE files; DROP TABLE signatures; DROP INDEX recordings_by_opening; DROP INDEX recordings_by_time;
-            ALTER TABLE recordings DROP COLUMN opening; DROP TABLE marks; PRAGMA user_version = 1"""
+            ALTER TABLE recordings DROP COLUMN opening; ALTER TABLE recordings DROP COLUMN has_wakes;
+            DROP TABLE marks; PRAGMA user_version = 1"""
         )
     (folder / "a.wav").unlink()
     for name in ("b.wav", "c.flac"):
