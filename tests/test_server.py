@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import socket
 import subprocess
 import time
@@ -10,7 +11,7 @@ from argparse import ArgumentParser
 import numpy as np
 import pytest
 import soxr
-from conftest import DEMO_HITS, DEMO_KEYWORDS, KWSDECODE, spot
+from conftest import DEMO_HITS, DEMO_KEYWORDS, KWSDECODE, ROOT, spot
 from wyoming.audio import AudioChunk, AudioStart, AudioStop
 from wyoming.client import AsyncTcpClient
 from wyoming.info import Describe, Info
@@ -20,10 +21,19 @@ from wyoming.wake import Detect
 from kwsdecode import Spotter, Voice
 from kwsdecode.cli import detector
 from kwsdecode.cli.live import followed_keywords
+from kwsdecode.live.history import record_of, remember
+from kwsdecode.live.server import Server
 from kwsdecode.live.session import Session
 from kwsdecode.live.stream import LiveStream
 
 MOST_CLIENTS = 110
+
+
+@pytest.fixture(scope="module", autouse=True)
+def state_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -217,6 +227,25 @@ def test_a_deleted_keyword_wakes_no_more_until_it_is_back(served):
     assert served("followed by", "Password", "followed by") == ["followed by"]
     assert served(None, "password") == served("# none today") == served(None, "followed by") == ["not-detected"]
     assert served("password", "password") == ["password"]
+
+
+def test_a_deleted_keyword_stays_deleted_after_a_restart(run, tmp_path, monkeypatch):
+    meant = []
+
+    async def ask(server, *_):
+        meant.append(list(server._keywords.meant_by(["Pound_Key", "umbrella"])))
+
+    monkeypatch.setattr(Server, "run", ask)
+    for text in ("stop\npound key", "stop", "pound key"):
+        (tmp_path / "keywords.txt").write_text(text)
+        run("serve", "--keywords", tmp_path / "keywords.txt")
+    assert meant == [["pound key", "umbrella"], ["umbrella"], ["pound key", "umbrella"]]
+
+
+def test_served_keywords_of_version_1_are_read(tmp_path):
+    (record := record_of(tmp_path / "keywords.txt")).parent.mkdir(exist_ok=True)
+    shutil.copy(ROOT / "tests/formats/served1.json", record)
+    assert remember(tmp_path / "keywords.txt", ["go"]) == {"go", "hey robot", "stop"}
 
 
 def test_no_failure_in_an_edited_file_ends_the_server(served, monkeypatch):

@@ -126,5 +126,6 @@ def serve(args: Namespace) -> None:
     from kwsdecode.live.server import Server
 
     keywords = followed_keywords(args)
+    keywords.remember_across_restarts([*args.keywords, *filter(None, [args.kwlist])])
     with _waking(args) as waking:
         asyncio.run(Server(keywords, args.language, args.most_clients, waking).run(args.uri, args.zeroconf))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kwsdecode.decode.spotter import Spotter
 from kwsdecode.lang.text import split_words
+from kwsdecode.live.history import remember
 from kwsdecode.storage import size_and_time
 
 POLL_SECONDS = 0.5
@@ -23,12 +24,23 @@ class Keywords:
         self._files = files
         self._read = self._seen = self._states()
         self._ever_listed: set[str] = set()
+        self._remembered_files: Sequence[Path] = ()
         self._use(spotter, spotter.names)
+
+    def remember_across_restarts(self, keyword_files: Sequence[Path]) -> None:
+        """Keywords that earlier runs had with these files, and that are gone now, count as deleted."""
+        self._remembered_files = keyword_files
+        self._note_listed()
+
+    def _note_listed(self) -> None:
+        self._ever_listed.update(self._by_words)
+        for file in self._remembered_files:
+            self._ever_listed.update(map(_plain, remember(file, self.names)))
 
     def _use(self, spotter: Spotter, names: list[str]) -> None:
         self.names = names
         self._by_words = {_plain(name): name for name in reversed(names)}
-        self._ever_listed.update(self._by_words)
+        self._note_listed()
         # Returns the detector for some of these keywords, or for others.
         self.chosen: Callable[[tuple[str, ...]], Spotter] = lru_cache(REMEMBERED_LISTS)(partial(_only, spotter))
         self.spotter = spotter
