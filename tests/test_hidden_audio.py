@@ -3,16 +3,18 @@
 import gzip
 import io
 import json
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import av
 import numpy as np
 import pytest
 import soundfile
-from conftest import DEMO, KWSDECODE, encoded, rows_of
+from conftest import DEMO, KWSDECODE, encoded, rows_of, serving
 
 from kwsdecode import InputError
-from kwsdecode.audio.files import read_audio
+from kwsdecode.audio.files import read_audio, read_blocks
 from kwsdecode.audio.lists import find_sources
 from kwsdecode.audio.network import playlist_entries
 from kwsdecode.corpora.readers import read_corpus
@@ -81,6 +83,41 @@ def test_every_sound_track_of_a_video_is_searched(run, speech, tmp_path):
     ]
     assert run("spot", "-k", "password", "--format=ctm", path)[1].startswith("talk#track2 1 ")
     assert "password" in run("spot", "-k", "password", "--format=audacity", path)[1]
+
+
+def test_a_url_says_that_only_its_first_sound_track_is_read(speech, caplog):
+    with serving(lambda: [muxed("matroska", speech[:16000], speech[:16000])]) as url:
+        assert len(read_audio(url)) >= 16000
+    assert f"{url}: only the first of its 2 sound tracks" in caplog.text
+
+
+def test_monitor_reports_all_that_it_does_not_search(run, speech, tmp_path):
+    folder = tmp_path / "calls"
+    write_files(folder, {"a.pcm": "samples", "far/wav.scp": f"a {DEMO}\n", "near/wav.scp": "b b.wav\n"})
+    (folder / "near/b.wav").write_bytes(encoded(speech[:8000], "WAV"))
+    (folder / "talk.mkv").write_bytes(muxed("matroska", speech[:40000], speech[:40000]))
+    for run_number in range(2):
+        status, out, _ = run("monitor", folder, "-k", "password", "--once", "--db", tmp_path / "hits.db")
+        assert status == 1 and out.count("password") == (run_number == 0)
+        with closing(sqlite3.connect(tmp_path / "hits.db")) as database:
+            rows = database.execute("SELECT error FROM recordings WHERE error NOT NULL ORDER BY name").fetchall()
+        causes = "a.pcm: bare samples need --raw", "far/wav.scp: monitor does not", "talk.mkv: only the first of its 2"
+        assert all(cause in error for cause, (error,) in zip(causes, rows, strict=True))
+
+
+@pytest.mark.parametrize("container_format", ["ipod", "matroska"])
+def test_damage_in_a_container_is_a_warning_or_at_the_end_an_error(speech, tmp_path, caplog, container_format):
+    whole = muxed(container_format, speech)
+    (path := tmp_path / "a").write_bytes(whole)
+    length = len(read_audio(path))
+    assert not caplog.text
+    path.write_bytes(whole[:5000] + bytes(3000) + whole[8000:])
+    assert len(read_audio(path)) == pytest.approx(length, abs=1600) and "a damaged stretch" in caplog.text
+    path.write_bytes(whole[:-30000] + bytes(28000) + whole[-2000:])
+    blocks = []
+    with pytest.raises(InputError, match=r"after \d+ s \(it should last"):
+        blocks.extend(read_blocks(path))
+    assert sum(map(len, blocks)) > length / 2
 
 
 def test_joined_m4a_files_are_all_read(speech, tmp_path):

@@ -7,7 +7,7 @@ import math
 import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from kwsdecode.archive.recognition import opening_of, recognise, time_in_name
 from kwsdecode.archive.signatures import FileState, blocks_of, byte_digest, file_state, is_absent
 from kwsdecode.archive.watcher import Watcher
 from kwsdecode.audio import SAMPLE_RATE
-from kwsdecode.audio.files import AUDIO_SUFFIXES, audio_files_in
+from kwsdecode.audio.lists import LIST_NAME, audio_and_lists_in, count_sound_tracks, listed_elsewhere
 from kwsdecode.audio.pcm import RAW_SUFFIXES, Pcm
 from kwsdecode.audio.source import Source
 from kwsdecode.decode.spotter import Detection, Spotter
@@ -69,7 +69,7 @@ class Folder:
             ]
             gone = [name for name in known.keys() - files.keys() if Path(name).is_relative_to(self.place)]
             listing_seconds = time.monotonic() - began
-            read = list(map_on_threads(partial(self._hear, spotter, detector), due, self.jobs))
+            read = list(map_on_threads(partial(self._hear, spotter, detector, files.values()), due, self.jobs))
             if due or gone:
                 with opened(self.database, SCHEMA) as database:
                     _forget(database, gone)
@@ -78,11 +78,10 @@ class Folder:
             time.sleep(max(POLL_SECONDS, listing_seconds * RESTING_SHARE / (1 - RESTING_SHARE)))
 
     def _files(self) -> list[Path]:
-        suffixes = AUDIO_SUFFIXES.union(RAW_SUFFIXES if self.raw else ())
-        return [self.place] if self.place.is_file() else audio_files_in(self.place, suffixes)
+        return [self.place] if self.place.is_file() else audio_and_lists_in(self.place)
 
-    def _hear(self, spotter: Spotter, detector: str, file: Path) -> bool:
-        """Search what is new in one file, and return whether it could be read."""
+    def _hear(self, spotter: Spotter, detector: str, files: Collection[Path], file: Path) -> bool:
+        """Search what is new in one of the files, and return whether it could be read."""
         state = file_state(file)
         is_settled = self.once or abs(time.time() - state.modified / 1e9) > SETTLE_SECONDS
         source = Source(str(file), raw=self.raw if file.suffix.lower() in RAW_SUFFIXES else None)
@@ -90,7 +89,9 @@ class Folder:
         with opened(self.database, SCHEMA) as database:
             rows = error = None
             try:
-                if opening := opening_of(source):
+                if LIST_NAME.fullmatch(file.name):
+                    _require_all_followed(file, files)
+                elif opening := opening_of(source):
                     with OPENING_LOCKS[int(opening, 16) % len(OPENING_LOCKS)]:
                         rows = _claim(database, source, state, opening, detector)
                         error = self._search(spotter, source, state, rows, is_settled)
@@ -126,6 +127,7 @@ class Folder:
             error = storable(str(failure))
         if is_settled:
             watcher.finish()
+            error = error or _unheard_tracks(Path(source.location))
             rows.set_origin(origin or state.modified / 1e9 - watcher.position / SAMPLE_RATE)
             rows.update(finished=True, error=error)
         else:  # a keyword may be cut short, so the end is not searched yet
@@ -135,6 +137,19 @@ class Folder:
 
 class _Replaced(Exception):
     """A file's name passed to another file while it was being recognised. The next look at the folder finds both."""
+
+
+def _require_all_followed(list_file: Path, files: Collection[Path]) -> None:
+    if elsewhere := listed_elsewhere(list_file, files):
+        cause = f"monitor does not follow lists, and '{elsewhere[0].name}' is not among the folder's audio files"
+        raise InputError(f"{list_file}: {cause}; give this list to spot or index")
+
+
+def _unheard_tracks(file: Path) -> str | None:
+    """The error for a video with several sound tracks. The database has one recording for each file."""
+    if (count := count_sound_tracks(file)) < 2:
+        return None
+    return storable(f"{file}: only the first of its {count} sound tracks was searched; spot and index search them all")
 
 
 def _require_same_file(source: Source, state: FileState) -> None:

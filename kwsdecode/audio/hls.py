@@ -2,6 +2,7 @@
 
 import base64
 import io
+import logging
 import re
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from urllib.parse import urljoin
 
 from kwsdecode.audio import media
 from kwsdecode.audio.blocks import Blocks
+from kwsdecode.audio.urls import public_url
 from kwsdecode.audio.web import Download, Session
 from kwsdecode.errors import InputError, require
 
@@ -21,6 +23,7 @@ LIVE_START_SEGMENTS = 3  # from the end of a live playlist, as the standard advi
 STALLED_SEGMENTS = 3  # a live playlist that gains nothing for this many segments' time has dropped
 ATTRIBUTE = re.compile(r'([A-Z0-9-]+)=(?:"([^"]*)"|([^,]*))')
 AUDIO_CODEC = re.compile(r"mp4a|mp3|ac-[34]|ec-3|opus|flac|alac", re.IGNORECASE)
+log = logging.getLogger(__name__)
 
 
 class Resource(NamedTuple):
@@ -56,7 +59,8 @@ def is_hls(text: str) -> bool:
 
 def hls_blocks(session: Session, url: str, text: str) -> Blocks:
     """The audio of the playlist `text`, which came from `url`."""
-    if variant := _audio_variant(text):
+    name = public_url(url) if url else "the playlist"
+    if variant := _audio_variant(text, name):
         url = urljoin(url, variant)
         playlist = _fetch_playlist(session, url)
     else:
@@ -64,7 +68,7 @@ def hls_blocks(session: Session, url: str, text: str) -> Blocks:
     fetcher = _Fetcher(session)
     for (header, _), run in groupby(_segments(session, url, playlist), lambda each: (each.header, each.breaks)):
         resources = chain([header] if header else [], (segment.content for segment in run))
-        yield from media.download_blocks(_Joined(map(fetcher.fetch, resources)))
+        yield from media.download_blocks(_Joined(map(fetcher.fetch, resources)), name)
 
 
 def _tags(text: str) -> Iterator[tuple[str, str]]:
@@ -78,7 +82,7 @@ def _attributes(value: str) -> dict[str, str]:
     return {name: quoted or bare.strip() for name, quoted, bare in ATTRIBUTE.findall(value)}
 
 
-def _audio_variant(text: str) -> str | None:
+def _audio_variant(text: str, stream_name: str) -> str | None:
     """Of a master playlist, the one variant to download: the best that is sound alone, or else the smallest video."""
     variants: list[dict[str, str]] = []
     renditions = []
@@ -94,6 +98,8 @@ def _audio_variant(text: str) -> str | None:
     best = max(variants, key=_preference)
     group = [each for each in renditions if each.get("GROUP-ID") == best.get("AUDIO")]
     rendition = max(group, key=lambda each: each.get("DEFAULT") == "YES", default={})
+    if len(group) > 1:
+        log.warning("%s: of its %d sound tracks, only %a is read", stream_name, len(group), rendition.get("NAME", ""))
     return rendition.get("URI") or best.get("URI")
 
 

@@ -42,44 +42,50 @@ def _named(name: str, raw: Pcm | None) -> list[Source]:
     if path.is_dir():
         return _in_folder(path, raw)
     if path.name.lower().endswith((".scp", *MANIFEST_SUFFIXES)):
-        listed = _read_list(path)
+        listed = read_list(path)
         require(bool(listed), f"{path}: no recordings in this list")
         return listed
     return _in_file(path, raw)
 
 
-def _read_list(path: Path) -> list[Source]:
+def read_list(path: Path) -> list[Source]:
     return list(read_wav_scp(path).values()) if path.suffix.lower() == ".scp" else read_manifest(path)
 
 
 def _in_file(path: Path, raw: Pcm | None) -> list[Source]:
     """Each sound track of a video is a recording of its own, as they may be different languages or microphones."""
-    suffix = path.suffix.lower()
-    if suffix in RAW_SUFFIXES:
+    if path.suffix.lower() in RAW_SUFFIXES:
         return [Source(str(path), raw=raw)]
     sources = [Source.of(path)]
-    if suffix in VIDEO_SUFFIXES and path.is_file() and media.is_installed():
-        for track in range(1, media.count_sound_tracks(path)):
-            ending = f"#track{track + 1}"
-            sources.append(
-                Source(str(path), "file", f"{path}{ending}", listed_file=path.stem + ending, sound_track=track)
-            )
+    for track in range(1, count_sound_tracks(path)):
+        ending = f"#track{track + 1}"
+        sources.append(Source(str(path), "file", f"{path}{ending}", listed_file=path.stem + ending, sound_track=track))
     return sources
+
+
+def count_sound_tracks(path: Path) -> int:
+    is_video = path.suffix.lower() in VIDEO_SUFFIXES and path.is_file() and media.is_installed()
+    return media.count_sound_tracks(path) if is_video else 1
+
+
+def audio_and_lists_in(folder: Path) -> list[Path]:
+    """The audio files below a folder, including bare samples, and its Kaldi and Lhotse lists."""
+    suffixes = AUDIO_SUFFIXES.union(RAW_SUFFIXES)
+    return files_below(folder, lambda path: is_audio(path, suffixes) or is_list(path, folder))
 
 
 def _in_folder(folder: Path, raw: Pcm | None) -> list[Source]:
     """Its audio files, and whatever else the Kaldi and Lhotse lists below it name."""
-    suffixes = AUDIO_SUFFIXES.union(RAW_SUFFIXES)
-    found = files_below(folder, lambda path: is_audio(path, suffixes) or _is_list(path, folder))
-    files = [path for path in found if not _is_list(path, folder)]
-    listed = _listed_once([path for path in found if _is_list(path, folder)], folder, files)
+    found = audio_and_lists_in(folder)
+    files = [path for path in found if not is_list(path, folder)]
+    listed = _listed_once([path for path in found if is_list(path, folder)], folder, files)
     require(bool(files or listed), f"{folder}: no audio files in this folder")
     places = set(map(_place, listed))
     unlisted = [path for path in files if not places or str(path.resolve()) not in places]
     return listed + [source for path in unlisted for source in _in_file(path, raw)]
 
 
-def _is_list(path: Path, folder: Path) -> bool:
+def is_list(path: Path, folder: Path) -> bool:
     """Hidden folders do not count, as Kaldi keeps superseded lists in `.backup`."""
     return bool(LIST_NAME.fullmatch(path.name)) and not any(part[0] == "." for part in path.relative_to(folder).parts)
 
@@ -91,7 +97,7 @@ def _listed_once(lists: list[Path], folder: Path, files: list[Path]) -> list[Sou
     taken_sides: set[tuple] = set()
     taken_names: set[str] = set()
     for path in sorted(lists, key=lambda path: (len(path.parts), "cuts" in path.name)):
-        new = [source for source in _read_list(path) if _side(source) not in taken_sides]
+        new = [source for source in read_list(path) if _side(source) not in taken_sides]
         if path.name != "wav.scp":
             new = [source for source in new if _place(source) not in inside]
         elif all(_place(source) in inside and not (source.numbers or source.archive_offset) for source in new):
@@ -102,6 +108,18 @@ def _listed_once(lists: list[Path], folder: Path, files: list[Path]) -> list[Sou
         taken_names.update(source.name for source in new)
         sources += new
     return sources
+
+
+def listed_elsewhere(list_file: Path, files: Iterable[Path]) -> list[Source]:
+    """The entries of a list whose audio is in none of these files."""
+    places = {str(path.resolve()) for path in files}
+
+    def is_among_files(source: Source) -> bool:
+        if source.tracks:
+            return all(is_among_files(track.source) for track in source.tracks)
+        return _place(source) in places
+
+    return [source for source in read_list(list_file) if not is_among_files(source)]
 
 
 def _place(source: Source) -> str:

@@ -2,6 +2,7 @@
 
 import errno
 import io
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
@@ -12,6 +13,7 @@ import numpy as np
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.blocks import Blocks
+from kwsdecode.audio.losses import Gaps, Losses
 from kwsdecode.audio.urls import hide_secrets
 from kwsdecode.errors import InputError, require
 
@@ -25,9 +27,8 @@ CONTAINERS = (
 )
 FILE_OPTIONS = {"protocol_whitelist": "file", "format_whitelist": CONTAINERS}
 LIVE_OPTIONS = {"probesize": "32768", "analyzeduration": "500000"}  # what is probed is heard late
-TIMED_CONTAINERS = ("flac", "ogg", "mov", "matroska", "mpegts")  # whose frames say where they belong
-JITTER_SECONDS = 0.1  # by which time stamps other than FLAC's jump in a sound file
-MAX_GAP_SECONDS = 3600  # a longer jump is a damaged time stamp, not lost audio
+FIRST_TRACK_WARNING = "%s: only the first of its %d sound tracks is read"
+log = logging.getLogger(__name__)
 
 
 def is_installed() -> bool:
@@ -43,21 +44,26 @@ def count_sound_tracks(path: Path) -> int:
     return 0
 
 
-def file_blocks(file: Any, ignore_length: bool = False, track: int = 0) -> Blocks:
-    """An open file, or a part of one, from its start. With `ignore_length`, a WAV is read past its header's length."""
+def file_blocks(file: Any, ignore_length: bool = False, track: int = 0, name: str | None = None) -> Blocks:
+    """An open file, or a part of one, from its start. With `ignore_length`, a WAV is read past its header's length.
+
+    Damage is reported under `name`. A caller that reports it itself gives no name.
+    """
     options = FILE_OPTIONS | ({"ignore_length": "1"} if ignore_length else {})
     if isinstance(file, io.FileIO):
-        return media_blocks(f"file:{file.name}", options, track=track)
+        return media_blocks(f"file:{file.name}", options, name, track=track)
     file.seek(0)
-    return media_blocks(file, options, track=track)
+    return media_blocks(file, options, name, track=track)
 
 
-def download_blocks(download: Any) -> Blocks:
+def download_blocks(download: Any, name: str) -> Blocks:
     """A binary file whose bytes arrive from the network, and are heard as they come."""
-    return media_blocks(download, FILE_OPTIONS | LIVE_OPTIONS, is_live=True)
+    return media_blocks(download, FILE_OPTIONS | LIVE_OPTIONS, name, is_live=True)
 
 
-def media_blocks(opened: Any, options: dict[str, str], is_live: bool = False, track: int = 0) -> Blocks:
+def media_blocks(
+    opened: Any, options: dict[str, str], name: str | None, is_live: bool = False, track: int = 0
+) -> Blocks:
     """One sound track at SAMPLE_RATE. `opened` is a location for FFmpeg to open, or a binary file."""
     import av
 
@@ -66,7 +72,9 @@ def media_blocks(opened: Any, options: dict[str, str], is_live: bool = False, tr
     try:
         with av.open(callbacks or opened, "r", options=options, timeout=timeout, **_lenient_tags()) as container:
             require(track < len(container.streams.audio), "it has no sound track")
-            frames = _frames(container, container.streams.audio[track], is_live)
+            if is_live and len(container.streams.audio) > 1:
+                log.warning(FIRST_TRACK_WARNING, name, len(container.streams.audio))
+            frames = _frames(container, container.streams.audio[track], is_live, None if is_live else name)
             yield from _resampled(frames, LIVE_BLOCK_SAMPLES if is_live else BLOCK_SAMPLES)
     except av.FFmpegError as error:
         if not (callbacks and callbacks.failure):
@@ -113,50 +121,38 @@ class _Callbacks:
             return on_failure
 
 
-def _frames(container: Any, stream: Any, is_live: bool) -> Iterator[Any]:
+def _frames(container: Any, stream: Any, is_live: bool, name: str | None) -> Iterator[Any]:
     """Decoded frames and, as floats between them, the seconds that damage has taken out of a file."""
     import av
 
     decoded = damaged = 0
-    gaps = None if is_live else _Gaps(container.format.name, stream.codec_context.bit_rate)
+    gaps = None if is_live else Gaps(container.format.name, stream.codec_context.bit_rate)
+    losses = Losses(container, stream, name) if name else None
     try:
-        for packet in container.demux(stream):
+        for packet in container.demux() if losses and losses.needs_other_tracks else container.demux(stream):
+            if losses and packet.stream.index != stream.index:
+                losses.note_other(packet)
+                continue
             try:
                 frames = packet.decode()
                 decoded += 1
             except av.InvalidDataError:  # a broadcast has the odd bad packet, and joined files have tags between them
                 frames = []
                 damaged += 1
-            if gaps and (seconds := gaps.before(packet, frames)):
+                if losses:
+                    losses.note_undecodable(packet)
+            seconds = gaps.before(packet, frames) if gaps else 0.0
+            if losses and frames:
+                losses.note_decoded(frames, seconds)
+            if seconds:
                 yield seconds
             yield from frames
     except OSError as error:
         if error.errno != errno.EIO or (container.size or 0) > 0:  # a server that names no length ends by hanging up
             raise
     require(damaged <= decoded, "cannot be read as audio (most of it is damaged)")
-
-
-class _Gaps:
-    """Measures what damage has taken out of a file, so that later detections keep their times."""
-
-    def __init__(self, format_names: str, bit_rate: int | None) -> None:
-        self._format = format_names.partition(",")[0]
-        self._bit_rate = bit_rate
-        self._next_time = 0.0 if self._format == "flac" else None  # the others may begin in the middle of a broadcast
-
-    def before(self, packet: Any, frames: list[Any]) -> float:
-        seconds = 0.0
-        if self._format in TIMED_CONTAINERS and frames:
-            time = (self._next_time or 0.0) if frames[0].time is None else frames[0].time  # None next to damage
-            seconds = 0.0 if self._next_time is None else time - self._next_time
-            self._next_time = time + sum(frame.samples / frame.sample_rate for frame in frames)
-            if self._format != "flac" and seconds < JITTER_SECONDS:
-                return 0.0
-        elif self._format == "mp3" and not frames and self._bit_rate:
-            data = bytes(packet)
-            is_tag = any(tag in data for tag in (b"ID3", b"TAG"))
-            seconds = 0.0 if is_tag else 8 * len(data) / self._bit_rate
-        return seconds if 1 / SAMPLE_RATE < seconds < MAX_GAP_SECONDS else 0.0
+    if losses:
+        losses.require_end()
 
 
 def _resampled(frames: Iterator[Any], block_samples: int) -> Blocks:
@@ -184,7 +180,7 @@ def _resampled(frames: Iterator[Any], block_samples: int) -> Blocks:
                 yield from blocks(None)
                 resampler = av.AudioResampler("flt", layout, SAMPLE_RATE, block_samples)
             yield from blocks(frame)
-    except av.FFmpegError:
+    except (av.FFmpegError, InputError):
         yield from blocks(None)  # what came before the break is not lost
         raise
     yield from blocks(None)

@@ -8,7 +8,7 @@ from urllib.parse import urljoin
 
 from kwsdecode.audio import hls, media
 from kwsdecode.audio.blocks import Blocks
-from kwsdecode.audio.urls import URL
+from kwsdecode.audio.urls import URL, public_url
 from kwsdecode.audio.web import WEB_SCHEMES, Download, Session
 from kwsdecode.errors import InputError, require
 
@@ -57,12 +57,12 @@ class _Player:
         if scheme in FFMPEG_SCHEMES:
             require(scheme != "rtsps" or _checks_rtsps(), "rtsps needs PyAV 16 or later, to check its certificate")
             options = FFMPEG_OPTIONS | media.LIVE_OPTIONS | _certificate_options()
-            yield from media.media_blocks(scheme + colon + rest, options, is_live=True)
+            yield from media.media_blocks(scheme + colon + rest, options, public_url(url), is_live=True)
             return
         require(scheme in WEB_SCHEMES, f"only {', '.join(WEB_SCHEMES + FFMPEG_SCHEMES)} URLs can be read")
         with Download(self._session, url) as download:
             if not _is_playlist(download):
-                yield from media.download_blocks(download)
+                yield from media.download_blocks(download, public_url(url))
                 return
             text = hls.playlist_text(download)
         yield from self.play_list(download.url, text, depth + 1)

@@ -27,6 +27,7 @@ from kwsdecode.audio.blocks import (
     plain_form,
     raw_blocks,
 )
+from kwsdecode.audio.losses import DAMAGE_WARNING
 from kwsdecode.audio.ogg import has_damaged_page
 from kwsdecode.audio.parts import Part, archive_member, declared_wav_bytes, joined_parts, read_at
 from kwsdecode.audio.pcm import RAW_SUFFIXES, TELEPHONE_FORMS, Pcm
@@ -38,7 +39,6 @@ from kwsdecode.errors import InputError, require
 SHORT_TAG_BYTES = 512  # an ID3v1 tag and some padding
 UNKNOWN_FRAMES = 1 << 60  # libsndfile reports more than this when a header gives no length
 TOLERATED_LOSS_SECONDS = 0.1
-DAMAGE_WARNING = "%s: it has a damaged stretch, which was passed over"
 log = logging.getLogger(__name__)
 
 
@@ -72,7 +72,7 @@ def _from_file(source: Source) -> Blocks:
         if raw:
             yield from _from_raw_file(file, raw, source.start)
         elif source.sound_track:
-            yield from after(source.start, media.file_blocks(file, track=source.sound_track))
+            yield from _in_turn([(file, None)], source)
         elif not file.seekable():
             yield from after(source.start, pipe_blocks(file.fileno()))
         elif source.archive_offset is not None:
@@ -128,7 +128,7 @@ def _from_recording(file: Any, audio: soundfile.SoundFile | None, start: float, 
     """One of the source's recordings, from `start` seconds on."""
     if audio is None:
         require(media.is_installed(), f"cannot be read as audio (M4A, video or an unknown format {media.NEEDS_EXTRA})")
-        return (yield from after(start, media.file_blocks(file)))
+        return (yield from after(start, media.file_blocks(file, track=source.sound_track, name=source.name)))
     with audio:
         # The check reads the whole file, which would cost too much for each of a recording's many short cuts.
         is_later_cut = start > 0 and source.duration is not None

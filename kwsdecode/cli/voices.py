@@ -1,5 +1,6 @@
 """Commands for audio in which several people speak."""
 
+import logging
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -11,6 +12,7 @@ from kwsdecode.outputs import output_file
 from kwsdecode.storage import replacing
 
 OUTPUT_SUFFIXES = (".wav", ".flac")
+log = logging.getLogger(__name__)
 
 
 def add_commands(commands: Any) -> None:
@@ -38,12 +40,16 @@ def enhance(args: Namespace) -> None:
 
     from kwsdecode.audio import SAMPLE_RATE, lists
     from kwsdecode.audio.files import read_blocks
+    from kwsdecode.audio.media import FIRST_TRACK_WARNING
     from kwsdecode.voices.front_end import FrontEnd
     from kwsdecode.voices.voice import Voice
 
     sources = lists.find_sources([args.audio], False, options.raw_form(args))
+    tracks = len(sources)
     sources = [source for source in sources if not source.sound_track]
     require(len(sources) == 1, f"{args.audio} has {len(sources)} recordings; give one")
+    if tracks > 1:
+        log.warning(FIRST_TRACK_WARNING, sources[0].name, tracks)
     require(args.output.suffix.lower() in OUTPUT_SUFFIXES, f"{args.output}: the output must be .wav or .flac")
     files = options.files_of(sources)
     recording = files[0] if files else uuid4().hex  # a stream is another recording each time
