@@ -99,7 +99,8 @@ def _audio_variant(text: str, stream_name: str) -> str | None:
     group = [each for each in renditions if each.get("GROUP-ID") == best.get("AUDIO")]
     rendition = max(group, key=lambda each: each.get("DEFAULT") == "YES", default={})
     if len(group) > 1:
-        log.warning("%s: of its %d sound tracks, only %a is read", stream_name, len(group), rendition.get("NAME", ""))
+        chosen = rendition.get("NAME", "default")
+        log.warning("%s: of its %d sound tracks, only %a is read", stream_name, len(group), chosen)
     return rendition.get("URI") or best.get("URI")
 
 
@@ -115,7 +116,7 @@ def _preference(variant: dict[str, str]) -> tuple[bool, bool, int]:
 def _fetch_playlist(session: Session, url: str) -> MediaPlaylist:
     with Download(session, url) as download:
         text = playlist_text(download)
-    require(is_hls(text) and not _audio_variant(text), "its HLS variant is not a playlist of segments")
+    require(is_hls(text) and not _audio_variant(text, public_url(url)), "its HLS variant is not a playlist of segments")
     return _parse(download.url, text)
 
 
