@@ -6,11 +6,13 @@ import json
 import sqlite3
 import subprocess
 from contextlib import closing
+from itertools import permutations
 
 import av
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from conftest import DEMO, KWSDECODE, encoded, rows_of, serving
 
 from kwsdecode import InputError
@@ -118,6 +120,21 @@ def test_damage_in_a_container_is_a_warning_or_at_the_end_an_error(speech, tmp_p
     with pytest.raises(InputError, match=r"after \d+ s \(it should last"):
         blocks.extend(read_blocks(path))
     assert sum(map(len, blocks)) > length / 2
+
+
+def test_files_of_any_two_formats_can_be_joined(speech, tmp_path):
+    said = speech[8000:24000]
+    files = {name: encoded(said, name) for name in ("WAV", "FLAC", "AIFF", "OGG", "MP3")}
+    files |= {name: muxed(name, said) for name in ("ipod", "matroska", "adts")}
+    files["tagged MP3"] = b"ID3\4\0\0\0\0\1\0" + bytes(128) + encoded(soxr.resample(said, 16, 48), "MP3", 48000)
+    alone = {}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+        alone[name] = read_audio(tmp_path / name)
+    for first, second in permutations(files, 2):
+        if not ("MP3" in first and "MP3" in second):  # which are decoded as one
+            (path := tmp_path / f"{first} then {second}").write_bytes(files[first] + files[second])
+            assert np.array_equal(read_audio(path), np.concatenate([alone[first], alone[second]])), path.name
 
 
 def test_joined_m4a_files_are_all_read(speech, tmp_path):

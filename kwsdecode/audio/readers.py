@@ -27,9 +27,10 @@ from kwsdecode.audio.blocks import (
     plain_form,
     raw_blocks,
 )
+from kwsdecode.audio.joins import joined_parts
 from kwsdecode.audio.losses import DAMAGE_WARNING
 from kwsdecode.audio.ogg import has_damaged_page
-from kwsdecode.audio.parts import Part, archive_member, declared_wav_bytes, joined_parts, read_at
+from kwsdecode.audio.parts import Part, archive_member, declared_wav_bytes, read_at
 from kwsdecode.audio.pcm import RAW_SUFFIXES, TELEPHONE_FORMS, Pcm
 from kwsdecode.audio.pipes import command_blocks, pipe_blocks
 from kwsdecode.audio.source import Source
@@ -84,13 +85,7 @@ def _from_file(source: Source) -> Blocks:
 
 def _recordings(file: Any) -> Iterable[tuple[Any, soundfile.SoundFile | None]]:
     """The file, or each of the recordings that were joined to make it, with libsndfile's view of it."""
-    audio = _open(file)
-    parts = joined_parts(file, None if audio is None else audio.format)
-    if not parts:
-        return [(file, audio)]
-    if audio is not None:
-        audio.close()
-    return ((part, _open(part)) for part in parts)
+    return ((part, _open(part)) for part in joined_parts(file) or [file])
 
 
 def _from_raw_file(file: Any, form: Pcm, start: float) -> Blocks:
