@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from conftest import DEMO, KWSDECODE, encoded, rows_of, serving
+from conftest import DEMO, KWSDECODE, ROOT, encoded, rows_of, serving
 
 from kwsdecode import InputError
 from kwsdecode.audio.files import read_audio, read_blocks
@@ -91,6 +91,14 @@ def test_a_url_says_that_only_its_first_sound_track_is_read(speech, caplog):
     with serving(lambda: [muxed("matroska", speech[:16000], speech[:16000])]) as url:
         assert len(read_audio(url)) >= 16000
     assert f"{url}: only the first of its 2 sound tracks" in caplog.text
+
+
+def test_enhance_says_that_it_took_the_first_sound_track(run, speech, tmp_path, caplog):
+    (path := tmp_path / "talk.mkv").write_bytes(muxed("matroska", speech[:16000], speech[:16000]))
+    formats = ROOT / "tests/formats"
+    options = "--voice", formats / "voice1.voice", "--front-end", formats / "talkers1/front_end.onnx"
+    status, _, error = run("enhance", path, *options, "-o", tmp_path / "alone.wav")
+    assert not status and "talk.mkv: only the first of its 2 sound tracks" in error + caplog.text
 
 
 def test_monitor_reports_all_that_it_does_not_search(run, speech, tmp_path):
