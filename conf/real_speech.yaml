@@ -1,7 +1,7 @@
 # What both passes of the bundled model hear in training, besides noise: radio, calls and rooms with other people in them.
 augment:
   noise_share: 0.75
-  noise_clips: 250
+  noise_clips: 100
   reverb_share: 0.4
   loudspeaker_share: 0.1
   talker_share: 0.22

@@ -1,4 +1,4 @@
-# The second part of the bundled model's training, which adds the speech that Whisper labelled.
+# The second part of the bundled model's training, which adds the model-labelled speech.
 steps: 9000
 batch_seconds: 320
 easy_steps: 0

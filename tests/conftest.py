@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -15,6 +16,9 @@ import soundfile
 
 from kwsdecode import Model
 from kwsdecode.audio.files import read_audio
+
+# A shell ignores Ctrl-C in its background jobs, and the commands that tests start and interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "demo/prompts.flac"

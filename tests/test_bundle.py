@@ -22,7 +22,7 @@ def edit_header(bundle, change):
 
 
 def test_the_bundled_model_is_small_and_survives_saving(model, speech, tmp_path):
-    assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) <= 10_000_000
+    assert sum(path.stat().st_size for path in PRETRAINED.iterdir()) <= 35_000_000
     model.save(tmp_path)
     copy = Model.load(tmp_path)
     assert np.array_equal(copy.outputs(speech[:9000]), model.outputs(speech[:9000]))
@@ -40,7 +40,17 @@ def test_a_newer_format_is_refused(bundle):
 
 
 @pytest.mark.parametrize(
-    "name", ["model.json", "network.npz", "filler_lm.npz", "units.txt", "lexicon.txt.gz", "g2p.npz"]
+    "name",
+    [
+        "model.json",
+        "network.npz",
+        "filler_lm.npz",
+        "units.txt",
+        "lexicon.txt.gz",
+        "g2p.npz",
+        "second_pass.npz",
+        "second_pass.onnx",
+    ],
 )
 def test_a_truncated_file_is_refused(bundle, name):
     (bundle / name).write_bytes((bundle / name).read_bytes()[:50])

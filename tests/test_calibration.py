@@ -1,3 +1,6 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import soundfile
@@ -9,7 +12,7 @@ from kwsdecode.decode.decoder import Decoder
 from kwsdecode.decode.search.evidence import CONTEXT_ROWS
 from kwsdecode.decode.verifier import Inputs, log_odds, verify
 from kwsdecode.train.bundle.calibration import CalibrationSettings, Scores, fit_calibration
-from kwsdecode.train.bundle.verifier import _as_tensors, _pool
+from kwsdecode.train.bundle.verifier import _pool
 
 
 def test_the_fitted_rate_holds_for_new_keywords():
@@ -30,20 +33,28 @@ def test_the_fitted_rate_holds_for_new_keywords():
 def test_the_bundled_calibration_holds_on_mini_librispeech(model, shared):
     """Most of these speakers were trained on, so this finds only gross faults. RESULTS.md measures unseen speech."""
     keywords = ["hey robot", "volume up", "thermostat", "bumblebee", "pizza", "blueberry", "radio", "turn left"]
-    spotter, files = Spotter(keywords, 5, model=model), sorted((shared / "corpora/mini/audio").glob("*.opus"))[:6]
+    files = sorted((shared / "corpora/mini/audio").glob("*.opus"))[:6]
     hours = sum(soundfile.info(file).duration for file in files) / 3600
-    assert 0 < sum(len(spotter.process_file(file)) for file in files) <= 5 * hours * len(keywords)
+    spotters = (Spotter(keywords, 5, model=model, second_pass=choice) for choice in ("none", "bundled"))
+    first_pass, both = (sum(len(spotter.process_file(file)) for file in files) for spotter in spotters)
+    assert 0 < first_pass <= 5 * hours * len(keywords)
+    assert both <= 5 * hours * len(keywords)
 
 
 def test_the_verifier_is_the_same_in_training_and_in_any_batch(model, speech):
-    spotter = Spotter(["conference", "the", "please", "number", "key"], model=model)
+    spotter = Spotter(["conference", "the", "please", "number", "key"], model=model, second_pass="none")
+    model, settings = (
+        spotter.model,
+        replace(spotter.settings, shortfall_weight=None),
+    )  # so that scores are the verifier's own
     hypotheses, evidence, scores = max(
-        (tuple(map(np.copy, batch)) for batch in Decoder(model, spotter.keywords, spotter.settings).decode([speech])),
+        (tuple(map(np.copy, batch)) for batch in Decoder(model, spotter.keywords, settings).decode([speech])),
         key=lambda batch: len(batch[0]),
     )
     assert len(hypotheses) > 3
     alone = [verify(model.verifier, hypotheses[n : n + 1], evidence)[0] for n in range(len(hypotheses))]
-    x, weights = _as_tensors(Inputs(hypotheses, evidence)), {n: torch.tensor(w) for n, w in model.verifier.items()}
+    x = SimpleNamespace(**{name: torch.tensor(array) for name, array in vars(Inputs(hypotheses, evidence)).items()})
+    weights = {name: torch.tensor(array) for name, array in model.verifier.items()}
     in_training = log_odds(weights, x, torch, lambda rows: _pool(x.units + CONTEXT_ROWS, rows))
     np.testing.assert_allclose([alone, in_training], [scores, scores], atol=1e-4)
 

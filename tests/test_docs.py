@@ -1,5 +1,6 @@
 import re
 import runpy
+import shlex
 
 from conftest import ROOT
 
@@ -24,3 +25,11 @@ def test_the_readmes_python_example_runs(speech, capsys):
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     exec(code, {"chunks": [speech[at : at + 1280] for at in range(0, len(speech), 1280)]})
     assert capsys.readouterr().out.count("try again") == 1
+
+
+def test_the_readme_shows_what_its_first_command_prints(run, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    readme = (ROOT / "README.md").read_text()
+    command, shown = re.search(r"    kwsdecode (spot .*?)\n\n```text\n(.*?)```", readme, re.DOTALL).groups()
+    printed = [line.split() for line in run(*shlex.split(command))[1].splitlines()]
+    assert [row[:3] for row in printed] == [line.split()[:3] for line in shown.splitlines()]

@@ -56,9 +56,9 @@ def test_the_properties_of_every_detector(model, speech, enrolled, text):
     assert len(loose) >= 3
     assert_same(spot(spotter, speech, rng.integers(0, 3000, 200)), loose)
     assert_same(spot(pickle.loads(pickle.dumps(spotter)), speech), loose)
-    strict = spot(Spotter(enrolled=[first], false_alarms_per_hour=0.01, model=model), speech)
+    strict = spot(Spotter(enrolled=[first], false_alarms_per_hour=0.001, model=model), speech)
     assert len(strict) < len(loose)
-    assert_same(strict, [d for d in loose if d.score >= 2])
+    assert_same(strict, [d for d in loose if d.score >= 3])
     crowded = spot(Spotter(["password"], 200, enrolled=[enrolled[1], first], model=model), speech)
     assert_same([d for d in crowded if d.keyword == first.name], loose)
     assert_same(spot(spotter.with_keywords([first.name]), speech), loose)

@@ -30,6 +30,14 @@ def test_bundles(name, keywords):
     assert [(d.llr, d.score) for d in found] == [pytest.approx(x, abs=0.1) for x in ((8.37, 0.34), (8.56, -0.32))]
 
 
+def test_a_bundle_with_a_second_pass():
+    for second_pass, expected in (("bundled", [0.523, -0.318]), ("none", [0.338, -0.320])):
+        spotter = Spotter(["kitchen", "window"], 100, model=FORMATS / "bundle3", second_pass=second_pass)
+        assert [d.score for d in spotter.process_file(FORMATS / "synthesised.flac")] == pytest.approx(
+            expected, abs=0.05
+        )
+
+
 @pytest.mark.parametrize(("version", "expected"), [(1, [-0.1782, 4.3550, -0.4550]), (2, [0.3636, 0.6833, 0.2345])])
 def test_weights(version, expected):
     trained = TrainedModel.load(FORMATS / f"weights{version}.npz", (FORMATS / "bundle1/units.txt").read_text().split())

@@ -31,7 +31,7 @@ def test_search_finds_what_spot_finds_without_the_audio(run, speech, tmp_path):
     soundfile.write(audio / "long.wav", np.tile(speech, 40), 16000)
     soundfile.write(audio / "ends with it.wav", speech[:26000], 16000)
     soundfile.write(audio / "empty.wav", speech[:0], 16000)
-    spotted = rows_of(run("spot", *JSONL, "--false-alarms-per-hour=3", audio)[1])
+    spotted = rows_of(run("spot", *JSONL, "--false-alarms-per-hour=3", "--second-pass=none", audio)[1])
     assert run("index", audio, "-o", tmp_path / "index")[0] == 0
     audio.rename(tmp_path / "elsewhere")
     found = rows_of(run("search", tmp_path / "index", *JSONL, "--false-alarms-per-hour=3")[1])

@@ -18,7 +18,8 @@ def test_clips_that_share_a_batch_get_their_own_words_and_a_killed_run_resumes(r
     assert run("label", tmp_path / "clips", "--recogniser", RECOGNISER, "-o", tmp_path / "out")[0] == 0
     labels = read_jsonl(output := tmp_path / "out/labels.jsonl")
     for label, word in zip(labels, ("password", "again", "person"), strict=True):
-        assert {"password", "again", "person"} & set(split_words(label["text"])) == {word}
+        letters = "".join(split_words(label["text"]))  # this small recogniser writes "pass word"
+        assert [each for each in ("password", "again", "person") if each in letters] == [word]
     assert len(read_corpus(tmp_path / "out")) == 3
 
     output.write_bytes(output.read_bytes()[:-30])

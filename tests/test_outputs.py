@@ -55,7 +55,9 @@ def test_from_a_kwlist_to_a_score(run, tmp_path, monkeypatch):
     )
     words = [(1.0, "password"), (2.4, "pound"), (2.8, "key"), (5.7, "pound"), (6.1, "key")]
     (tmp_path / "ref.rttm").write_text("".join(f"LEXEME prompts 1 {t} 0.4 {w} lex a <NA>\n" for t, w in words))
-    found = run("spot", "--kwlist", "terms.xml", "--format=kwslist", "--list-down-to=1000", DEMO)[1]
+    both = [row["score"] for row in rows_of(run("spot", "-k", "pound key", "--format=jsonl", DEMO)[1])]
+    rate = f"--false-alarms-per-hour={10 ** (-sum(both) / 2)}"  # which only the surer of the two passes
+    found = run("spot", "--kwlist", "terms.xml", "--format=kwslist", rate, "--list-down-to=1000", DEMO)[1]
     (tmp_path / "found.xml").write_text(found)
     files = "--ecf=ecf.xml", "--rttm=ref.rttm", "--kwlist=terms.xml", "--kwslist=found.xml"
     figures = json.loads(run("score", *files, "--format=json")[1])

@@ -81,7 +81,10 @@ def traced_bytes():
 @pytest.mark.parametrize("reject", [[], ["the", "a"]])
 def test_memory_and_work_do_not_grow_with_the_stream(model, speech, reject):
     """Time per frame is that of the live tokens and queued hypotheses, so those are counted instead of timed."""
-    spotter, samples = Spotter(WORDS[:6], model=model, reject=reject), speech[: len(speech) // 1920 * 1920]
+    spotter, samples = (
+        Spotter(WORDS[:6], model=model, reject=reject),
+        speech[: len(speech) // 3840 * 3840],
+    )  # whole blocks and windows
 
     def listen(repeats):
         for _ in range(repeats):

@@ -93,7 +93,7 @@ def index(args: Namespace) -> int:
 
 
 def search(args: Namespace) -> int:
-    """Find keywords in an index, as `spot` would in its audio."""
+    """Find keywords in an index, as `spot --second-pass none` would in its audio."""
     from kwsdecode.archive.search import IndexSearch
     from kwsdecode.runtime.bundle import Model
 

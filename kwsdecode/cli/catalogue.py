@@ -55,7 +55,7 @@ GROUPS = {
     ],
     "Training stages, which recipes/librispeech/run.sh runs in turn": [
         *_by_name("cli.stages_training", "download synthesise label prepare lang features phone-lm train export"),
-        *_by_name("cli.tuning", "train-verifier fit-calibration add-encoder"),
+        *_by_name("cli.tuning", "train-verifier train-second-pass add-second-pass fit-calibration add-encoder"),
         *_by_name("cli.stages_scoring", "test-set graph log-likelihoods decode det"),
     ],
     "Stages of the research recipes": [

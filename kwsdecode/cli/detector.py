@@ -40,6 +40,8 @@ def add_detector(parser: argparse.ArgumentParser, typed_only: bool = False) -> N
     add("--reject", action="append", default=[], metavar="TEXT", help="a similar word that must not fire; repeatable")
     add("--lexicon", type=Path, metavar="FILE", help="your own pronunciations: a word and its phones on each line")
     add("--pronounce", action="append", default=[], metavar="WORD=PHONES", help="one such pronunciation; repeatable")
+    second_pass = "whether to listen again to doubtful hits (default: bundled, if the model has one)"
+    add("--second-pass", choices=("bundled", "none"), help=second_pass)
     add_model(parser)
     add_settings(parser)
 
@@ -84,6 +86,7 @@ def make_spotter(args: argparse.Namespace) -> "Spotter":
         lexicon=lexicon,
         reject=listed.rejected,
         settings=read_layers(args.config, args.set),
+        second_pass=args.second_pass,
     )
 
 

@@ -1,6 +1,7 @@
 """The last stages of a recipe: test sets, the keyword graph, decoding and scoring."""
 
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--snr", type=float, nargs=2, metavar=("LOW", "HIGH"), help="add noise and rooms, at this many dB"
     )
+    conditions = ("clean", "noisy", "telephone", "rooms", "talker", "fast")
+    parser.add_argument("--condition", choices=conditions, default="clean", help="to simulate (default clean)")
+    options.add_impulses(parser)
     options.add_output(parser)
 
     parser = options.add_command(commands, graph)
@@ -61,19 +65,21 @@ def test_set(args: Namespace) -> None:
     def build(directory: Path) -> None:
         from kwsdecode.corpora.store import load_utterances
         from kwsdecode.lang.units import Units
+        from kwsdecode.simulate.conditions import CONDITIONS
         from kwsdecode.simulate.noise import NoiseBank
-        from kwsdecode.simulate.surroundings import Surroundings
         from kwsdecode.simulate.test_set import build_test_set
 
         units = Units.load(args.lang)
         running = load_utterances(args.speech, units, args.alignments)
-        bank = NoiseBank.for_simulation(args.noise, running)
-        surroundings = Surroundings(1, tuple(args.snr), reverb_share=0.25) if args.snr else Surroundings()
+        bank = NoiseBank.for_simulation(args.noise, running, args.impulses)
+        surroundings = CONDITIONS[args.condition]
+        if args.snr:
+            surroundings = replace(surroundings, noise_share=1, snr_db=tuple(args.snr), reverb_share=0.25)
         alone = load_utterances(args.alone, units) if args.alone else []
         build_test_set(running, alone, args.keywords, bank, surroundings, args.output.name, directory)
 
-    inputs = [args.lang, *args.alignments, *args.speech, *args.alone, *args.noise]
-    run_stage(args.output, {"keywords": args.keywords, "snr": args.snr}, inputs, build)
+    inputs = [args.lang, *args.alignments, *args.speech, *args.alone, *args.noise, *args.impulses]
+    run_stage(args.output, {"keywords": args.keywords, "snr": args.snr, "condition": args.condition}, inputs, build)
 
 
 def graph(args: Namespace) -> None:

@@ -52,6 +52,9 @@ class Calibration:
     @classmethod
     def of(cls, model: Model, score: str) -> "Calibration":
         """The bundle's calibration if it was fitted to this kind of score, and otherwise a rough fixed one."""
+        if model.second_pass and score == "verifier":
+            own = {"least_offset": UNCALIBRATED_OFFSETS[score]} | model.second_pass.calibration
+            return from_dict(cls, own, "calibration.")
         if model.calibration and score == model.decoding["score"]:
             return from_dict(cls, model.calibration, "calibration.")
         return cls(least_offset=UNCALIBRATED_OFFSETS[score])

@@ -1,5 +1,6 @@
-"""Two reasons to drop a detection whatever its score. Neither depends on the false-alarm rate."""
+"""Two reasons to doubt a hypothesis that scores well. Neither depends on the false-alarm rate."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,19 +13,21 @@ from kwsdecode.lang.units import Spelling
 REJECT_WAIT_FRAMES = 16  # for a longer word to finish: "alexander" ends after "alexa"
 
 
-def is_wholly_heard(rows: np.ndarray, words: Sequence[Sequence[Spelling]], settings: DecodeSettings) -> bool:
-    """Whether each word, and each two units in a row, has some evidence: the geometric mean of its peak posteriors.
+def shortfall(rows: np.ndarray, words: Sequence[Sequence[Spelling]], settings: DecodeSettings) -> float:
+    """How far the weakest word, or the weakest two units in a row, is below its least confidence, in nats.
 
-    A long keyword's strong parts can outweigh a part that was never said, in any score.
+    A part's confidence is the geometric mean of its peak posteriors. It is checked by itself because a long
+    keyword's strong parts can outweigh a part that was never said, in any score.
     """
     summaries = summaries_of(rows)
     log_peaks = np.log(summaries["peak"] + 1e-9)
-    if np.exp((log_peaks[:-1] + log_peaks[1:]).min(initial=0) / 2) < settings.least_pair_confidence:
-        return False
-    if len(words) == 1:
-        return True
-    edges = next(_word_edges(tuple(summaries["unit"].astype(int).tolist()), words, 0))
-    return np.exp((np.add.reduceat(log_peaks, edges[:-1]) / np.diff(edges)).min()) >= settings.least_word_confidence
+    weakest_pair = math.exp((log_peaks[:-1] + log_peaks[1:]).min(initial=0) / 2)
+    ratio = max(1, settings.least_pair_confidence / weakest_pair)
+    if len(words) > 1:
+        edges = next(_word_edges(tuple(summaries["unit"].astype(int).tolist()), words, 0))
+        weakest_word = math.exp((np.add.reduceat(log_peaks, edges[:-1]) / np.diff(edges)).min())
+        ratio = max(ratio, settings.least_word_confidence / weakest_word)
+    return math.log(ratio)
 
 
 def _word_edges(units: Spelling, words: Sequence[Sequence[Spelling]], at: int) -> Iterator[list[int]]:

@@ -12,7 +12,7 @@ import numpy as np
 from kwsdecode.decode.calibration import Calibration
 from kwsdecode.decode.decoder import Batch
 from kwsdecode.decode.enrolled import EnrolledSearch, Template
-from kwsdecode.decode.guards import REJECT_WAIT_FRAMES, is_explained_by, is_wholly_heard
+from kwsdecode.decode.guards import REJECT_WAIT_FRAMES, is_explained_by, shortfall
 from kwsdecode.decode.settings import DecodeSettings
 from kwsdecode.lang.keyword import Keyword
 from kwsdecode.lang.units import Units
@@ -98,7 +98,9 @@ class Judge:
                 if score < self._thresholds[self._owners[searched]]:
                     continue
             rows = batch.evidence[hypothesis["row"] :][: hypothesis["units"]]
-            if is_wholly_heard(rows, self.searched[searched].spellings, settings):
+            if settings.shortfall_weight is not None or not shortfall(
+                rows, self.searched[searched].spellings, settings
+            ):
                 self.waiting.append(Candidate(hypothesis, score))
 
     def release(self, frames: float, longest_frames: int) -> list[Verdict]:

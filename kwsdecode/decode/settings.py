@@ -13,6 +13,9 @@ class DecodeSettings:
     confidence_weight: float = 5.0
     least_word_confidence: float = 0.05  # of each word of a phrase
     least_pair_confidence: float = 0.004  # of each two units in a row
+    # What a hypothesis loses for each nat by which it falls short of those two. Without a weight, it is dropped.
+    shortfall_weight: float | None = None
+    doubtful_scores: tuple[float, float] = (-4.0, 4.0)  # the verifier's scores that get a second pass
     backend: Literal["kaldifst", "k2"] = "kaldifst"
     filler_scale: float = 1.0  # of the filler's LM costs
     filler_beam: float = 8.0
@@ -30,4 +33,6 @@ class DecodeSettings:
         for name in ("hold_frames", "most_unit_frames", "smoothing_frames"):
             require(1 <= getattr(self, name) <= 100, f"setting '{name}' must be from 1 to 100")
         require(self.sure_llr is None or self.sure_llr > 0, "setting 'sure_llr' must be positive, or null")
+        require((self.shortfall_weight or 0) >= 0, "setting 'shortfall_weight' cannot be negative")
+        require(self.doubtful_scores[0] < self.doubtful_scores[1], "setting 'doubtful_scores' must rise")
         require(self.filler_scale >= 0, "setting 'filler_scale' cannot be negative")

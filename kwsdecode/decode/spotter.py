@@ -62,6 +62,7 @@ class Spotter:
     lexicon: a file, or a mapping such as {"nginx": "EH N JH IH N EH K S"}, whose pronunciations replace the model's.
     reject: words that sound like a keyword but must not fire it. They delay detections by half a second.
     settings: decoder settings to override, by name.
+    second_pass: "bundled" for the model's own, which is the default if it has one, or "none".
     extension: work that surrounds the search. VoiceSpotter supplies one.
     """
 
@@ -76,6 +77,7 @@ class Spotter:
         lexicon: LexiconSource | None = None,
         reject: Iterable[str] = (),
         settings: Mapping[str, Any] | None = None,
+        second_pass: str | None = None,
         extension: Extension | None = None,
     ) -> None:
         require_sample_rate(sample_rate, "sample_rate")
@@ -85,6 +87,7 @@ class Spotter:
         self.speakers = extension.speakers if extension else ()  # that its detections can name
         self.model = model if isinstance(model, Model) else Model.load(model)
         self.settings = from_dict(DecodeSettings, self.model.decoding | dict(settings or {}))
+        self.model = _with_second_pass(self.model, second_pass, self.settings)
         self.units = Units.load(self.model.units.directory, own_entries(lexicon)) if lexicon else self.model.units
         self.calibration = Calibration.of(self.model, self.settings.score)
         enrolled = list(enrolled)
@@ -177,6 +180,7 @@ class Spotter:
         """Audio from longer ago than this has no bearing on what is still to be reported."""
         longest = max(self.decoder.plan.ring, self._judge.enrolled.most_frames if self._judge.enrolled else 0)
         seconds = (longest + (self.model.network.context_frames or 0) + self._judge.wait_frames) * FRAME_SECONDS
+        seconds = max(seconds, self.decoder.rescoring_seconds + self._judge.wait_frames * FRAME_SECONDS)
         return seconds + (self._extension.memory_seconds if self._extension else 0)
 
     def describe(self) -> dict[str, Any]:
@@ -184,7 +188,8 @@ class Spotter:
         keywords: list[tuple] = [(keyword.text, keyword.spellings) for keyword in self.keywords + self.rejected]
         keywords += [(t.name, t.text, len(t.states), round(t.offset, 3)) for t in self.templates]
         extension = self._extension.describe() if self._extension else {}
-        return {"keywords": keywords, "thresholds": self.thresholds, **vars(self.settings), **extension}
+        second_pass = {"second_pass": self.model.second_pass.digest} if self.model.second_pass else {}
+        return {"keywords": keywords, "thresholds": self.thresholds, **vars(self.settings), **second_pass, **extension}
 
     def raw_scale(self, name: str) -> str:
         """A label for the scale of a keyword's raw scores, to store beside them."""
@@ -193,7 +198,9 @@ class Spotter:
     def raw_scales(self, name: str) -> list[str]:
         """Every label under which stored raw scores can be compared with this keyword's, today's first."""
         is_typed = self.names.index(name) < len(self.keywords)
-        score = self.settings.score if is_typed else "enrolled"
+        score: str = self.settings.score if is_typed else "enrolled"
+        if self.model.second_pass and (is_typed or self.templates[self.names.index(name) - len(self.keywords)].text):
+            score += f" {self.model.second_pass.digest}"
         return [f"{fingerprint} {score}" for fingerprint in self.model.fingerprints]
 
     def raw_score(self, name: str, score: float) -> float:
@@ -260,6 +267,20 @@ def score_threshold(false_alarms_per_hour: float) -> float:
     valid = isinstance(false_alarms_per_hour, Real) and 0 < false_alarms_per_hour < math.inf
     require(valid, f"false alarms per hour must be a number above 0, not {false_alarms_per_hour!r}")
     return -math.log10(false_alarms_per_hour)
+
+
+def _with_second_pass(model: Model, choice: str | None, settings: DecodeSettings) -> Model:
+    """The model without its second pass, unless that is wanted and can run."""
+    require(choice in (None, "bundled", "none"), f"the second pass must be 'bundled' or 'none', not {choice!r}")
+    needs = {
+        "an index holds no audio": not model.network.is_described,
+        "this model has none": bool(model.second_pass),
+        "it needs the setting score=verifier": settings.score == "verifier",
+    }
+    for reason, is_met in needs.items():
+        require(is_met or choice != "bundled", f"there can be no second pass, as {reason}")
+    is_unused = choice == "none" or not all(needs.values())
+    return replace(model, second_pass=None) if model.second_pass and is_unused else model
 
 
 def _as_list(texts: Iterable[str]) -> list[str]:

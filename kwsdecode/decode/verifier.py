@@ -107,7 +107,7 @@ def log_odds(weights: dict[str, Any], x: Any, xp: Any, pool: Any) -> Any:
 
     `pool(rows)` gives the sum and the maximum over each hypothesis's rows.
     """
-    relu = partial(xp.maximum, xp.zeros(1, dtype=xp.float32))
+    relu = partial(xp.maximum, xp.zeros_like(weights["direct"][:1]))
     rows = x.rows @ weights["row"] + weights["unit"][x.unit] + weights["previous"][x.previous] + weights["next"][x.next]
     rows = relu(relu(rows) @ weights["hidden"] + weights["hidden_bias"])
     summed, largest = pool(rows * x.is_unit)

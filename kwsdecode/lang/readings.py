@@ -46,7 +46,7 @@ SYMBOLS = {
     r"\+": ["plus"],
     r"%": ["percent"],
     r"@": ["at"],
-    r"=": ["equals", "is"],
+    r"(?<=\w)\s?=(?=\s?\w)": ["equals", "is"],
     r"°\s?[Cc]\b": ["degrees celsius", "degrees centigrade", "degrees C"],
     r"°\s?[Ff]\b": ["degrees fahrenheit", "degrees F"],
     r"°": ["degrees", "degree"],

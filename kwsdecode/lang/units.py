@@ -72,6 +72,10 @@ class Units(ABC):
     def is_guessed(self, word: str) -> bool:
         return False
 
+    def is_listed(self, word: str) -> bool:
+        """Whether a lexicon has the word."""
+        return word in self._own
+
     def _to_ids(self, word: str, names: Iterable[str]) -> Spelling:
         try:
             ids = tuple(map(self._to_id, names))
@@ -112,7 +116,10 @@ class PhoneUnits(Units):
         return bool(self.lexicon.lookup("thousand"))
 
     def is_guessed(self, word: str) -> bool:
-        return not (word in self._own or self.lexicon.lookup(word) or self.lexicon.lookup(strip_accents(word)))
+        return not self.is_listed(word)
+
+    def is_listed(self, word: str) -> bool:
+        return bool(word in self._own or self.lexicon.lookup(word) or self.lexicon.lookup(strip_accents(word)))
 
     def _split(self, text: str) -> list[str]:
         words = split_words(text, self.is_english)

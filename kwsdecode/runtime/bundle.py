@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,12 @@ from kwsdecode.lang.units import Units
 from kwsdecode.runtime import PRETRAINED
 from kwsdecode.runtime.onnx_network import ONNX_FILE, OnnxNetwork
 from kwsdecode.runtime.projection import ENCODER_FILE, Encoder
+from kwsdecode.runtime.second_pass import SecondPass
 from kwsdecode.runtime.stream import FRAME_SAMPLES, Network, silence
 from kwsdecode.runtime.tdnn import Int8Tdnn
 from kwsdecode.storage import damage_reported, read_text, write_json, write_text
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HEADER_FILE, NETWORK_FILE, WORDS_FILE = "model.json", "network.npz", "common_words.txt"
 VERIFIER = "verifier."  # begins the names of its arrays in the network file
 
@@ -40,6 +41,7 @@ class Model:
     common_words: Sequence[str] = ()  # of its training text, most frequent first
     encoder: Encoder | None = None  # for enrolled keywords
     keywords: Sequence[str] = ()  # of a dedicated model, which listens for these unless it is given others
+    second_pass: SecondPass | None = None
 
     @classmethod
     def load(cls, directory: str | Path | None = None) -> "Model":
@@ -77,6 +79,7 @@ class Model:
             common_words=read_text(directory / WORDS_FILE).split(),
             encoder=encoder,
             keywords=header.get("keywords", ()),
+            second_pass=SecondPass(directory, **header["second_pass"]) if header.get("second_pass") else None,
         )
 
     def save(self, directory: Path) -> None:
@@ -93,10 +96,17 @@ class Model:
             "keywords": list(self.keywords),
             "decoding": self.decoding,
             "calibration": self.calibration,
+            "second_pass": self.second_pass and self.second_pass.save(directory),
             **self.network.save(directory, arrays),
         }
         np.savez(directory / NETWORK_FILE, **arrays)
         write_json(directory / HEADER_FILE, header)
+
+    def with_calibration(self, calibration: dict[str, Any]) -> "Model":
+        """With another calibration of its last pass."""
+        if self.second_pass:
+            return replace(self, second_pass=replace(self.second_pass, calibration=calibration))
+        return replace(self, calibration=calibration)
 
     @cached_property
     def fingerprint(self) -> str:

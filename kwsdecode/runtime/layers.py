@@ -41,9 +41,15 @@ class Layer:
         """How many frames this layer's output runs behind the input of the layer before it."""
         return max(before.offsets) + max(self.offsets)
 
-    def quantised(self) -> "Layer":
+    def quantised(self, smooth_inputs: bool = False) -> "Layer":
+        """With `smooth_inputs`, each weight's rounding error is carried to the next, where it nearly cancels.
+
+        That suits a filterbank, whose neighbouring energies are alike, and most of all in silence.
+        """
         scales = np.maximum(np.abs(self.weights).max(axis=(1, 2)), 1e-12) / 127
-        weights = np.rint(self.weights / scales[:, None, None]).astype(np.int8)
+        steps = self.weights.reshape(len(scales), -1) / scales[:, None]
+        rounded = np.diff(np.rint(steps.cumsum(axis=1)), prepend=0) if smooth_inputs else np.rint(steps)
+        weights = rounded.clip(-127, 127).astype(np.int8).reshape(self.weights.shape)
         return replace(self, weights=weights, floats=np.array([scales, *self.floats[1:]], np.float32))
 
 

@@ -7,10 +7,20 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from kwsdecode.audio import as_floats
+from kwsdecode.audio import SAMPLE_RATE, as_floats
 from kwsdecode.runtime.stream import FRAME_SAMPLES, OVERLAP_SAMPLES, Network
 
 SEGMENT_SAMPLES = 3000 * FRAME_SAMPLES
+
+
+def in_pieces(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    """The same samples in blocks of at most a segment, for which `read_ahead_seconds` holds."""
+    return (block[at : at + SEGMENT_SAMPLES] for block in blocks for at in range(0, len(block), SEGMENT_SAMPLES))
+
+
+def read_ahead_seconds(jobs: int) -> float:
+    """The most audio that `outputs_in_parallel` may have taken from the start of the outputs that it yields."""
+    return (jobs + 3) * 2 * SEGMENT_SAMPLES / SAMPLE_RATE
 
 
 def outputs_in_parallel(network: Network, blocks: Iterable[np.ndarray], jobs: int) -> Iterator[np.ndarray]:

@@ -95,5 +95,5 @@ def measure(keywords: Sequence[Trials], rates: Sequence[float]) -> dict[str, Any
                 f"that needs {FEWEST_FALSE_ALARMS / rate:.2g} or more"
             )
     if len(keywords) > 1:
-        metrics[f"pooled miss@{rates[0]:g}"] = round(float(pooled(keywords).miss_percent(rates[0])), 2)
+        metrics |= {f"pooled miss@{rate:g}": round(float(pooled(keywords).miss_percent(rate)), 2) for rate in rates}
     return metrics | ({"notes": notes} if notes else {})

@@ -1,7 +1,7 @@
 """Phrases of a corpus as keywords: choosing them, and finding where they are said."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,11 +49,18 @@ def random_phrase(utterances: Sequence[Utterance], rng: np.random.Generator, lea
     return phrase
 
 
-def find_references(keywords: Sequence[Keyword], placed: Iterable[Placed], file: str = "") -> list[dict[str, Any]]:
-    """Each place where whole words sound as a keyword does. No detector can tell homophones apart, so they count."""
+def find_references(
+    keywords: Sequence[Keyword], placed: Iterable[Placed], endings: Mapping[str, Sequence[Spelling]] | None = None
+) -> list[dict[str, Any]]:
+    """Each place where whole words sound as a keyword does. No detector can tell homophones apart, so they count.
+
+    With `endings`, by each keyword's text, so does a keyword that is followed by one, in the style "inflected".
+    """
     by_sound = defaultdict(list)
     for keyword in keywords:
-        by_sound[keyword.first_spelling].append(keyword.text)
+        by_sound[keyword.first_spelling].append((keyword.text, False))
+        for ending in endings[keyword.text] if endings else ():
+            by_sound[keyword.first_spelling + ending].append((keyword.text, True))
     references = []
     for item in placed:
         spellings, times = item.excerpt.spellings, item.word_seconds.round(3).tolist()
@@ -63,10 +70,9 @@ def find_references(keywords: Sequence[Keyword], placed: Iterable[Placed], file:
                 sound += spellings[last][0]
                 whole = last - first + 1 == len(spellings)
                 style = "running" if not whole else "cut out" if item.excerpt.alone else "alone"
-                for text in by_sound.get(sound, ()):
-                    references.append(
-                        {"file": file, "keyword": text, "start": times[first][0], "end": times[last][1], "style": style}
-                    )
+                for text, is_inflected in by_sound.get(sound, ()):
+                    place = {"file": "", "keyword": text, "start": times[first][0], "end": times[last][1]}
+                    references.append(place | {"style": "inflected" if is_inflected else style})
     return references
 
 

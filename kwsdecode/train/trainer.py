@@ -17,6 +17,7 @@ from kwsdecode.train.loaders import batches_ahead
 from kwsdecode.train.settings import Schedule
 from kwsdecode.train.task import BatchTask, Loss, Task
 
+CHECKPOINT_FILE = "checkpoint.pt"
 CHECKPOINT_SECONDS = 60
 REPORTS_PER_RUN, MOST_STEPS_PER_REPORT = 5, 100
 CONSTRAINT_STEPS = 4
@@ -44,13 +45,13 @@ class Trainer:
         )
 
     def run(self, directory: Path) -> None:
-        checkpoint = directory / "checkpoint.pt"
+        checkpoint = directory / CHECKPOINT_FILE
         if checkpoint.exists():
             self._resume(checkpoint)
         report_steps = min(MOST_STEPS_PER_REPORT, max(1, self.settings.steps // REPORTS_PER_RUN))
         losses: list[Loss] = []
         saved = reported = time.monotonic()
-        for loss in self._remaining_steps():
+        for loss in self.remaining_steps():
             losses.append(loss)
             if self.step % report_steps == 0 or self.step == self.settings.steps:
                 self._report(losses, time.monotonic() - reported)
@@ -67,7 +68,8 @@ class Trainer:
     def train_step(self) -> Loss:
         return self._learn_from(self.task.loss(self.step, *self._draw(self.step)))
 
-    def _remaining_steps(self) -> Iterator[Loss]:
+    def remaining_steps(self) -> Iterator[Loss]:
+        """Takes a step each time that it is asked for a loss."""
         task = self.task
         steps = range(self.step, self.settings.steps)
         if self.settings.loaders and isinstance(task, BatchTask):

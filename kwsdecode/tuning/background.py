@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kwsdecode.decode.batch import hours_and_detections
-from kwsdecode.decode.calibration import ENROLLED
+from kwsdecode.decode.calibration import ENROLLED, Calibration
 from kwsdecode.decode.spotter import Spotter
 from kwsdecode.parallel import Pool
 from kwsdecode.runtime.bundle import Model
@@ -77,6 +77,21 @@ def calibrated(
         measured[key] = offset
         verdict = "unchanged" if offset == before else "stricter" if offset > before else "looser"
         log.info("%s: %s (raw threshold %.2f, from %.2f), on %.2f hours", name, verdict, offset, before, hours)
-    return replace(
-        spotter.model, decoding=asdict(spotter.settings), calibration=asdict(replace(calibration, measured=measured))
-    )
+    model = replace(spotter.model, decoding=asdict(spotter.settings))
+    moved = replace(calibration, measured=measured)
+    if model.second_pass:
+        model = replace(model, calibration=asdict(_first_pass_moved_alike(spotter, moved)))
+    return model.with_calibration(asdict(moved))
+
+
+def _first_pass_moved_alike(spotter: Spotter, moved: Calibration) -> Calibration:
+    """The first pass's own calibration, which `search` uses, with each keyword's scores moved as the second's were."""
+    first = Calibration.of(replace(spotter.model, second_pass=None), spotter.settings.score)
+    measured = first.measured | {key: shift for key, shift in moved.measured.items() if key.startswith(ENROLLED)}
+    filler = spotter.model.filler
+    for keyword in spotter.keywords:
+        score = spotter.calibration.score(
+            np.array(moved.offset(keyword, filler) - spotter.calibration.offset(keyword, filler))
+        )
+        measured[" ".join(keyword.words)] = first.offset(keyword, filler) + float(first.margin(score))
+    return replace(first, measured=measured)

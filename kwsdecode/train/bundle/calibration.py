@@ -16,11 +16,11 @@ from kwsdecode.errors import InputError, require
 from kwsdecode.lang.keyword import Keyword
 from kwsdecode.runtime.bundle import Model
 from kwsdecode.settings import from_dict
+from kwsdecode.simulate.conditions import CONDITIONS, MIXED
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.phrases import as_keyword, random_phrase
 from kwsdecode.simulate.recordings import Excerpt, simulate
-from kwsdecode.simulate.surroundings import Surroundings
-from kwsdecode.train.bundle.trials import run_trial
+from kwsdecode.train.bundle.trials import Trial, run_trial
 
 RECORDING_SECONDS = 120
 HIGHEST_RATE = 15  # on the curve: beyond it the search drops hypotheses, and the curve goes on straight
@@ -59,18 +59,22 @@ def common_words(utterances: Sequence[Utterance]) -> list[str]:
 
 
 def gather_scores(model: Model, utterances: Sequence[Utterance], noise: NoiseBank, count: int) -> Scores:
-    """The speech is heard twice, clean and in noise. Lone phrases are mixed in, as they can pass for keywords."""
+    """The speech is heard twice, clean and in mixed conditions. Lone phrases are added, as they pass for keywords."""
     rng = np.random.default_rng(1)
     keywords = _sample_keywords(model, utterances, count, rng)
+    index_of = {keyword.text: index for index, keyword in enumerate(keywords)}
     decoder = Decoder(model, keywords, from_dict(DecodeSettings, model.decoding))
     excerpts = [*map(Excerpt.whole, utterances), *(random_phrase(utterances, rng) for _ in utterances[::2])]
     columns = []
-    for surroundings in (Surroundings(), Surroundings(noise_share=1, snr_db=(5, 20), reverb_share=0.25)):
+    for surroundings in (CONDITIONS["clean"], MIXED):
         for samples, placed in simulate(excerpts, noise, surroundings, RECORDING_SECONDS, rng):
-            if outcome := run_trial(decoder, keywords, samples, placed):
-                raw, wrong = outcome.raw_scores, ~outcome.is_hit
-                hits = np.where(outcome.hit_of < 0, -np.inf, raw[outcome.hit_of])
-                columns.append((raw[wrong], outcome.hypotheses["keyword"][wrong], hits, outcome.keyword_of))
+            trial = Trial.of(keywords, samples, placed, model.units)
+            if outcome := run_trial(decoder, trial):
+                wrong = ~outcome.is_hit
+                said = np.array([index_of[reference["keyword"]] for reference in trial.references], int)
+                running = np.array([reference["style"] == "running" for reference in trial.references], bool)
+                false_alarms = outcome.raw_scores[wrong], outcome.hypotheses["keyword"][wrong]
+                columns.append((*false_alarms, outcome.hit_scores[running], said[running]))
     if not columns:
         raise InputError("the search found nothing in this speech, so there is nothing to calibrate on")
     features = np.array([describe_keyword(keyword, model.filler) for keyword in keywords])

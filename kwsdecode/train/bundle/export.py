@@ -32,7 +32,8 @@ def export_model(trained: TrainedModel, units: Units, filler: PhoneLm, decoding:
 
 
 def int8_network(trained: TrainedModel) -> Int8Tdnn:
-    return Int8Tdnn([layer.quantised() for layer in layers_of(trained.network)])
+    first, *rest = layers_of(trained.network)
+    return Int8Tdnn([first.quantised(smooth_inputs=True), *(layer.quantised() for layer in rest)])
 
 
 def float_network(trained: TrainedModel) -> Network:
@@ -46,7 +47,7 @@ def require_own_weights(model: Model, trained: TrainedModel) -> None:
     same = False
     if trained.shape.is_tdnn and isinstance(model.network, Int8Tdnn):
         ours, theirs = int8_network(trained).layers, model.network.layers
-        same = len(ours) == len(theirs) and np.array_equal(ours[0].weights, theirs[0].weights)
+        same = len(ours) == len(theirs) and np.array_equal(ours[-1].weights, theirs[-1].weights)
     require(same, "the float weights are not those of this int8 model; give its own with --weights")
 
 

@@ -124,7 +124,7 @@ def _trials(
     model: Model, enrolments: Sequence[Enrolment], recordings: Sequence[Recording]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The scores of all hits, and of all false alarms. Without a text these are raw scores."""
-    spotter = Spotter(enrolled=enrolments, model=model, false_alarms_per_hour=1e30)
+    spotter = Spotter(enrolled=enrolments, model=model).unthresholded()
     references, detections = [], []
 
     def row(file: int, d: Detection) -> dict:

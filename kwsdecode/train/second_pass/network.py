@@ -10,10 +10,10 @@ from torch.nn import functional
 
 from kwsdecode.audio.whisper_mel import WHISPER_BINS
 from kwsdecode.errors import require
+from kwsdecode.runtime.second_pass import OUTPUT_STRIDE
 
 HEAD_WIDTH = 64
 DYNAMIC_RANGE = 8  # powers of ten below a window's loudest energy
-OUTPUT_STRIDE = 2  # feature frames to each output frame
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,9 @@ class TransformerLayer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         projected = self.query_key_value(self.attention_norm(x)).unflatten(2, (3, -1, HEAD_WIDTH))
-        attended = functional.scaled_dot_product_attention(*projected.permute(2, 0, 3, 1, 4))
+        query, key, value = projected.permute(2, 0, 3, 1, 4)
+        # On a CPU in bf16, and for so few frames, this is faster than torch's fused attention.
+        attended = (query * HEAD_WIDTH**-0.5 @ key.transpose(2, 3)).softmax(-1) @ value
         x = x + self.dropout(self.attention_output(attended.transpose(1, 2).flatten(2)))
         return x + self.dropout(self.narrow(functional.gelu(self.widen(self.feedforward_norm(x)))))
 
@@ -78,6 +80,12 @@ class WindowEncoder(nn.Module):
             x = layer(x)
         logits = self.output(self.norm(x)).float()
         return logits.reshape(len(x), -1, self.output.out_features // self.shape.pooling).log_softmax(-1)
+
+    def freeze(self, layers: int) -> None:
+        """Keep so many of the first layers out of training, with the convolutions below them."""
+        if layers:
+            for part in (self.first_convolution, self.second_convolution, self.layers[:layers]):
+                part.requires_grad_(False)
 
     def start_from_whisper(self, name: str) -> None:
         """Take the weights of a Whisper model, by its Hugging Face name or folder."""

@@ -1,7 +1,4 @@
-"""Fine-tuning the second pass's encoder with CTC, on windows like those that it will be asked about.
-
-Output 0 is the blank, output u is unit u inside a word, and output u + units - 1 is unit u at the start of a word.
-"""
+"""Fine-tuning the second pass's encoder with CTC, on windows like those that it will be asked about."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,14 +14,16 @@ from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.whisper_mel import whisper_mel
 from kwsdecode.corpora.store import ALIGNMENTS_FILE, Utterance
 from kwsdecode.errors import require
+from kwsdecode.graph.word_graph import outputs_of
+from kwsdecode.runtime.second_pass import MAX_WINDOW_FRAMES, OUTPUT_STRIDE
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.scenes import AugmentSettings, SceneMaker, distort, draw_hop
 from kwsdecode.storage import read_jsonl
-from kwsdecode.train.second_pass.network import OUTPUT_STRIDE, EncoderShape, WindowEncoder
+from kwsdecode.train.second_pass.network import EncoderShape, WindowEncoder
 from kwsdecode.train.settings import Schedule
 from kwsdecode.train.task import BatchTask, Loss
 
-WINDOW_FRAMES = (120, 144, 144, 168, 192, 192, 240, 288, 384)  # of features; each batch draws one
+WINDOW_FRAMES = (120, 144, 144, 168, 192, 192, 240, 288, MAX_WINDOW_FRAMES)  # of features; each batch draws one
 ONSET_SAMPLES = SAMPLE_RATE // 40  # a window's labels are the units that are this far under way within it
 
 
@@ -34,7 +33,17 @@ class SecondPassSettings(Schedule):
     network: EncoderShape = field(default_factory=EncoderShape)
     dropout: float = 0.1
     augment: AugmentSettings = field(default_factory=AugmentSettings)
-    learning_rate: float = 2e-4
+    learning_rate: float = 1e-4
+    # The new output layer is first trained by itself, or its random errors would wipe out what was pretrained.
+    output_steps: int = 300
+    frozen_layers: int = 0  # so many, and the convolutions below them, stay as they are, which saves time on a CPU
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            min(self.output_steps, self.frozen_layers) >= 0, "'output_steps' and 'frozen_layers' cannot be negative"
+        )
+        require(0 <= self.dropout < 1, "setting 'dropout' must be at least 0 and less than 1")
 
 
 class TimedLabels(NamedTuple):
@@ -54,11 +63,12 @@ def read_timed_labels(alignments: Sequence[Path], unit_names: Sequence[str]) -> 
     labels = {}
     for folder in alignments:
         for row in read_jsonl(folder / ALIGNMENTS_FILE):
-            timed = [(name, start, n == 0) for word in row.get("units", ()) for n, (name, start) in enumerate(word)]
-            fits = bool(timed) and all(name in unit_of for name, _, _ in timed)
+            words = row.get("units", ())
+            fits = bool(words) and all(name in unit_of for word in words for name, _ in word)
             require(fits, f"{folder} does not time this model's units; run `align` again with a model that has them")
-            outputs = [unit_of[name] + begins_word * (len(unit_names) - 1) for name, _, begins_word in timed]
-            starts = np.array([start for _, start, _ in timed]) * SAMPLE_RATE
+            spellings = [tuple(unit_of[name] for name, _ in word) for word in words]
+            outputs = [output for spelling in spellings for output in outputs_of(spelling, len(unit_names))]
+            starts = np.array([start for word in words for _, start in word]) * SAMPLE_RATE
             labels[row["id"]] = TimedLabels(np.array(outputs), starts)
     return labels
 
@@ -71,15 +81,18 @@ class SecondPassTask(BatchTask[Windows]):
         labels: dict[str, TimedLabels],
         bank: NoiseBank,
         augment: AugmentSettings,
+        is_pretrained: bool = False,
     ) -> None:
+        self._is_pretrained = is_pretrained
         self.network = network
         self._labels = labels
         self._augment = augment
         self._scenes = SceneMaker(utterances, bank, augment)
 
     def matrices(self) -> list[nn.Parameter]:
-        """None, as Muon's large steps would undo the pretraining."""
-        return []
+        """None of a pretrained encoder's, as Muon's large steps would undo the pretraining."""
+        hidden = (each for name, each in self.network.named_parameters() if not name.startswith("output."))
+        return [] if self._is_pretrained else [each for each in hidden if each.ndim == 2]
 
     def batch(self, step: int, seconds: float, rng: np.random.Generator) -> Windows:
         frames = int(rng.choice(WINDOW_FRAMES))

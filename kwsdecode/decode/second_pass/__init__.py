@@ -1,0 +1,1 @@
+"""The second pass, which listens again to the audio round each doubtful hypothesis."""
