@@ -57,10 +57,8 @@ judge quiet "no noise or rooms"
 judge labelled "with the Whisper-labelled speech"
 report systems
 
-stage 2 "the bundled model's scores, and its first training pass"
+stage 2 "the bundled model's first-pass scores"
 for score in confidence llr sum verifier; do
   decode "$score" "$score" "$exp/model" --set score="$score" --set sure_llr=null
 done
-run kwsdecode export "$exp/train1" "${phones[@]}" -o "$out/first_pass/model"
-decode first_pass "sum, first pass only" "$out/first_pass/model" --set sure_llr=null
 report scores

@@ -85,8 +85,14 @@ def index(yardstick: Yardstick, _: argparse.Namespace) -> None:
     size = {
         "MB per hour": round(file.stat().st_size / 1e6 / sum(soundfile.info(x).duration / 3600 for x in recordings), 2)
     }
-    spotted = yardstick.metrics(10, yardstick.spot(10, SWEEP_RATE), True)
-    save("index", [("`spot`", "10 dB", spotted), ("`search`", "10 dB", yardstick.metrics(10, found, True) | size)])
+    spotted = yardstick.metrics(10, yardstick.spot(10, SWEEP_RATE, "--second-pass=none"), True)
+    save(
+        "index",
+        [
+            ("`spot --second-pass none`", "10 dB", spotted),
+            ("`search`", "10 dB", yardstick.metrics(10, found, True) | size),
+        ],
+    )
 
 
 def twv(yardstick: Yardstick, _: argparse.Namespace) -> None:

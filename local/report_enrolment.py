@@ -56,7 +56,7 @@ def ours(shots: dict[str, list[Path]], stream: np.ndarray, model: Model) -> np.n
                 Enrolment.record(word, [path for path in paths if str(path) not in str(error)], model=model)
             )
     spotter, scores = (
-        Spotter(enrolled=enrolled, false_alarms_per_hour=1e30, model=model),
+        Spotter(enrolled=enrolled, model=model).unthresholded(),
         np.full((len(stream) // SLOT_SAMPLES, len(shots)), -99.0),
     )
     for d in spotter.process_recording([stream]):

@@ -19,13 +19,14 @@ from reporting import save
 from time_commands import run, time_commands
 
 from kwsdecode import Enrolment, Model, Spotter, Voice, VoiceSpotter
-from kwsdecode.archive import index
+from kwsdecode.archive.search import IndexSearch
 from kwsdecode.audio.source import Source
 from kwsdecode.decode.batch import spot_sources
 from kwsdecode.decode.dtw import Dtw
 from kwsdecode.parallel import Pool
+from kwsdecode.tuning.timing import times_real_time
 
-CHUNK, ROUNDS = 1280, 3  # 80 ms
+ROUNDS = 3
 COMMAND = "python local/report_speed.py BENCHMARK RECORDINGS PEER_PYTHON"
 PEAK_MEMORY = (
     "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], stdout=-3); print(r.getrusage(-1)[2])"
@@ -49,7 +50,8 @@ def best_of(contestants: dict, clock: Callable[[], float] = time.process_time) -
 def beside_peers(benchmark: Path, recordings: Path, peer_python: Path) -> Rows:
     wav, listing = recordings / "wav/00.wav", recordings / "keywords.txt"
     samples, model = soundfile.read(wav, dtype="int16")[0], Model.load()
-    length, chunks = len(samples) / 16000, [samples[at : at + CHUNK] for at in range(0, len(samples), CHUNK)]
+    length = len(samples) / 16000
+    first_pass = Spotter(listing.read_text().splitlines(), model=model, second_pass="none")
     four, thousand = Spotter(listing.read_text().splitlines(), model=model), Spotter(many_keywords(model), model=model)
     folders = sorted(recordings.glob("enrol/*"))
     ten = Spotter(enrolled=[Enrolment.record(str(n), sorted(folders[n % 4].iterdir())[n // 4 :]) for n in range(10)])
@@ -62,7 +64,7 @@ def beside_peers(benchmark: Path, recordings: Path, peer_python: Path) -> Rows:
         return float(re.findall(r"(\d+) seconds of audio", printed)[-1])
 
     def streamed(spotter: Spotter) -> float:
-        return length / seconds(lambda: [spotter.process(chunk) for chunk in chunks])
+        return times_real_time(spotter, samples)
 
     contestants = {
         ("kwsdecode", "4 keywords, 80 ms chunks"): lambda: streamed(four),
@@ -73,12 +75,16 @@ def beside_peers(benchmark: Path, recordings: Path, peer_python: Path) -> Rows:
         ("kwsdecode", "4 keywords and a voice, 80 ms chunks"): lambda: streamed(
             VoiceSpotter(four.names, voices=[voice])
         ),
+        ("kwsdecode, --second-pass none", "4 keywords, 80 ms chunks"): lambda: streamed(first_pass),
+        ("kwsdecode, --second-pass none", "4 keywords, a WAV file"): lambda: (
+            length / seconds(lambda: first_pass.process_file(wav))
+        ),
         ("microWakeWord", "1 keyword, 80 ms chunks"): lambda: peer("microwakeword"),
         ("Porcupine 1.9.5", "4 keywords, its C call alone"): lambda: peer("porcupine"),
     }
     rounds = [{names: speed() for names, speed in contestants.items()} for _ in range(ROUNDS)]
     speeds = {names: max(each[names] for each in rounds) for names in contestants}
-    fastest = max(speed for (system, _), speed in speeds.items() if system != "kwsdecode")
+    fastest = max(speed for (system, _), speed in speeds.items() if not system.startswith("kwsdecode"))
     return [
         (*n, {"audio s per CPU s": round(x), "times the fastest peer": round(x / fastest, 2)})
         for n, x in speeds.items()
@@ -121,12 +127,11 @@ def at_scale(recordings: Path, scratch: Path) -> Rows:
         rows.append(("two cores", name, {"seconds": round(took[2], 2), "times faster": round(took[1] / took[2], 2)}))
 
     run("index", *wavs, "-o", file := scratch / "index")
-    searcher = Spotter(spotter.names, model=index.indexed_model(file, spotter.model))
-    indexed = [row for _, row in index.indexed_recordings(file)]
+    searching = IndexSearch(file, spotter.model, lambda model: Spotter(spotter.names, model=model))
     took = best_of(
         {
             "spot": lambda: list(map(spotter.process_file, wavs)),
-            "search": lambda: list(index.search_index(file, searcher, indexed, 1)),
+            "search": lambda: list(searching.outcomes(1)),
         }
     )
     figures = {"seconds": round(took["search"], 2), "times faster": round(took["spot"] / took["search"], 1)}

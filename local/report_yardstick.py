@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+import soxr
 from reporting import PEERS, RESULTS, SWEEP_RATE, Yardstick, kwsdecode, run_report, save
 
 from kwsdecode import Model, Spotter
@@ -48,6 +49,34 @@ def accuracy(yardstick: Yardstick, _: argparse.Namespace) -> None:
         rows += [(row["system"], row["test_set"], row["metrics"]) for row in absent]
     plot_det(curves, RESULTS / "accuracy.png")
     save("accuracy", rows)
+
+
+def conditions(yardstick: Yardstick, _: argparse.Namespace) -> None:
+    """The wake words without noise, at default settings: as they are, on an 8 kHz line, and over another talker."""
+    clips, rng = yardstick.scorer["load_clips"](yardstick.benchmark / "audio"), np.random.default_rng(0)
+
+    def loudest(samples: np.ndarray) -> float:
+        return yardstick.scorer["frame_levels"](samples).max()
+
+    def over_a_talker(said: np.ndarray) -> np.ndarray:
+        talk = clips["speech"][rng.integers(len(clips["speech"]))][2]
+        talk = np.resize(np.roll(talk, rng.integers(len(talk))), len(said))
+        return said + talk * (10**-0.5 * loudest(said) / loudest(talk))
+
+    changes = {
+        "as they are": lambda said: said,
+        "at 8 kHz": lambda said: soxr.resample(soxr.resample(said, 16000, 8000), 8000, 16000),
+        "over a talker 10 dB down": over_a_talker,
+    }
+    keywords = sorted({keyword for _, keyword, _ in clips["keyword"]})
+    spotters = {"kwsdecode": Spotter(keywords), "kwsdecode, --second-pass none": Spotter(keywords, second_pass="none")}
+    rows = []
+    for condition, change in changes.items():
+        heard = [(keyword, change(np.pad(said, 16000)).clip(-1, 1)) for _, keyword, said in clips["keyword"]]
+        for name, spotter in spotters.items():
+            found = [keyword in {d.keyword for d in spotter.process_recording([said])} for keyword, said in heard]
+            rows.append((name, condition, {"missed by default": round(100 * (1 - float(np.mean(found))), 1)}))
+    save("conditions", rows)
 
 
 def adapted(yardstick: Yardstick, _: argparse.Namespace) -> None:
@@ -164,4 +193,4 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 if __name__ == "__main__":
-    run_report(__doc__, (peers, accuracy, adapted, false_alarms, precision, latency, enrolled), add_options)
+    run_report(__doc__, (peers, accuracy, conditions, adapted, false_alarms, precision, latency, enrolled), add_options)
