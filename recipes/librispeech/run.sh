@@ -141,9 +141,10 @@ decode() { # MODEL SYSTEM FOLDER
   done
 }
 score() { # FOLDER MODEL
+  running || return 0 # no later stage reads it, and it records the command, which --stage changes
   run kwsdecode det "${decoded[@]}" --by-style --rates 1 0.5 0.1 --command "${command% }" -o "$1"
   publish "$1/results.json"
-  if running; then echo "The model is $2, and its DET plot is $1/det.png."; fi
+  echo "The model is $2, and its DET plot is $1/det.png."
 }
 
 stage 10 "decode"
