@@ -15,7 +15,7 @@ once() { # NAME FUNCTION
 # with the pip that comes with Python 3.11.
 k2() {
   python3.11 -m venv "$1"
-  "$1/bin/pip" install -q torch==1.13.1 "numpy<2" graphviz kaldifst numba scipy soundfile soxr pytest
+  "$1/bin/pip" install -q torch==1.13.1 "numpy<2" graphviz kaldifst numba onnxruntime scipy soundfile soxr pytest
   echo "k2==1.23.4 --hash=sha256:5b5f709b12b9cd092b583984d0b7d940c9f898101259c998d68d1f4adefa48d4" >"$1/k2.txt"
   "$1/bin/pip" install -q --no-deps -r "$1/k2.txt"
 }

@@ -33,4 +33,4 @@ def whisper_mel(samples: np.ndarray, hop: int = HOP_SAMPLES) -> np.ndarray:
     frames = sliding_window_view(padded, WINDOW_SAMPLES)[::hop][: len(samples) // hop]
     spectra = np.fft.rfft(frames * WINDOW, norm="ortho")  # with any other norm, NumPy computes in float64
     energies = (np.square(spectra.real) + np.square(spectra.imag)) @ TRIANGLES * np.float32(WINDOW_SAMPLES)
-    return np.log(np.maximum(energies, ENERGY_FLOOR))
+    return np.log(np.maximum(energies, ENERGY_FLOOR), dtype=np.float32)
