@@ -7,12 +7,12 @@ import pyroomacoustics
 
 from kwsdecode.audio import SAMPLE_RATE
 from kwsdecode.audio.files import find_audio, read_audio
+from kwsdecode.simulate.impulses import from_arrival
 from kwsdecode.simulate.noise import NoiseBank
 from kwsdecode.simulate.surroundings import Surroundings, surround
 
 DISTANCES = {"0.25 m": 0.25, "1 m": 1.0, "3 m": 3.0}
 RESPONSE_SAMPLES = 9600
-LEAD_SAMPLES = 16
 SIZES = ((4, 3.5, 2.4), (8, 6, 3.2))
 RT60_SECONDS = (0.2, 0.7)
 MAX_ORDER = 30
@@ -47,17 +47,15 @@ def _room(rng: np.random.Generator) -> np.ndarray:
     room.add_source(talker).add_microphone_array(microphones.T).compute_rir()
     delay = pyroomacoustics.constants.get("frac_delay_length") // 2
     arrivals = (int(metres / room.c * SAMPLE_RATE) + delay for metres in DISTANCES.values())
-    responses = np.array([_from_arrival(heard[0], arrival) for heard, arrival in zip(room.rir, arrivals, strict=True)])
+    by_distance = zip(room.rir, arrivals, strict=True)
+    responses = np.array([from_arrival(heard[0], arrival, RESPONSE_SAMPLES) for heard, arrival in by_distance])
     return responses / np.linalg.norm(responses[1])
-
-
-def _from_arrival(response: np.ndarray, arrival: int) -> np.ndarray:
-    return np.pad(response[max(0, arrival - LEAD_SAMPLES) :], (0, RESPONSE_SAMPLES))[:RESPONSE_SAMPLES]
 
 
 def measured_responses(folder: Path) -> np.ndarray:
     """[rooms, samples], each with an energy of 1."""
-    responses = np.array([_from_arrival(x, int(np.abs(x).argmax())) for x in map(read_audio, find_audio([folder]))])
+    recorded = map(read_audio, find_audio([folder]))
+    responses = np.array([from_arrival(x, int(np.abs(x).argmax()), RESPONSE_SAMPLES) for x in recorded])
     return responses / np.linalg.norm(responses, axis=1, keepdims=True)
 
 
